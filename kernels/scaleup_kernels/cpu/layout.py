@@ -1,0 +1,93 @@
+"""How kernels find a block's numbers: a table of addresses and strides, and the loads for each type and order."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from scaleup_kernels.block import Block, Integers
+from scaleup_kernels.simd import F64, LANES, Code, Memory, Operand, Value, transpose
+
+DTYPES = tuple(np.dtype(name) for name in ("f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?"))
+#: Which neighbours are adjacent in memory: those in a column (Fortran order), those in a row (C order), or neither.
+_ORDERS = BY_COLUMN, BY_ROW, SCATTERED = range(3)
+_FIRST_KIND = {dtype: len(_ORDERS) * index for index, dtype in enumerate(DTYPES)}
+
+
+def describe(block: Block) -> tuple[Integers, list[int], int]:
+    """The table that `Group` reads, each array's kind (its dtype and order), and the column count with the ones."""
+    table: list[int] = []
+    kinds, size = [], 1
+    for array in block:
+        down, across = array.strides[0], array.strides[-1]
+        width = 1 if array.ndim == 1 else array.shape[1]
+        item = array.itemsize
+        order = BY_COLUMN if down == item else BY_ROW if across == item and width > 1 else SCATTERED
+        kinds.append(_FIRST_KIND[array.dtype] + order)
+        table += array.ctypes.data, down, across, width, size, kinds[-1]
+        size += width
+    return np.array(table), kinds, size
+
+
+FIELDS = 6
+
+
+@dataclass(frozen=True)
+class Group:
+    """One array of the block, in generated code that knows its kind."""
+
+    code: Code
+    kind: int
+    address: Value
+    down: Value
+    across: Value
+    width: Value
+    #: The index of its first column in the sums.
+    first: Value
+
+    @staticmethod
+    def read(code: Code, entry: Memory, kind: int) -> "Group":
+        return Group(code, kind, entry[0], entry[1], entry[2], entry[3], entry[4])
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return DTYPES[self.kind // len(_ORDERS)]
+
+    @property
+    def order(self) -> int:
+        return self.kind % len(_ORDERS)
+
+    def memory(self, row: Operand, column: Operand) -> Memory:
+        floats = {8: F64, 4: ir.FloatType()}
+        element = floats[self.dtype.itemsize] if self.dtype.kind == "f" else ir.IntType(8 * self.dtype.itemsize)
+        down = self.code.constant(self.dtype.itemsize) if self.order == BY_COLUMN else self.down
+        return Memory.at(self.address + down * row + self.across * column, element)
+
+    def scalar(self, row: Value, column: Operand) -> Value:
+        return self._as_float(self.memory(row, column)[0])
+
+    def column(self, row: Value, column: Operand) -> Value:
+        """LANES rows of one column."""
+        if self.order == BY_COLUMN:
+            return self._as_float(self.memory(row, column).vector())
+        return self._as_float(self.code.gather([self.memory(row + lane, column)[0] for lane in range(LANES)]))
+
+    def square(self, row: Value, column: Operand, width: Operand) -> list[Value]:
+        """LANES rows of LANES columns of a C-order array, as columns. Those from `width` on are zero."""
+        inside = self.code.lane_numbers() + column < width
+        rows = [self.memory(row + lane, column).masked_vector(inside) for lane in range(LANES)]
+        return transpose([self._as_float(vector) for vector in rows])
+
+    def _as_float(self, value: Value) -> Value:
+        if value.element == F64:
+            return value
+        return value.cast({"f": "fpext", "i": "sitofp"}.get(self.dtype.kind, "uitofp"), F64)
+
+
+def each_group(code: Code, table: Memory, kinds: tuple[int, ...], emit: Any) -> None:
+    """Run `emit(group)` on every array in the table. Its code is generated once for each of the kinds."""
+    with code.loop(0, table.shape[0], FIELDS) as offset:
+        for kind in kinds:
+            with code.when(table[offset + (FIELDS - 1)].equals(kind)):
+                emit(Group.read(code, table + offset, kind))

@@ -1,0 +1,44 @@
+"""Choose each column's shift from a few of its rows."""
+
+from functools import cache
+
+from scaleup_kernels.cpu.layout import Group, each_group
+from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable
+
+SAMPLE_ROWS = 24
+#: Successive multiples of this prime, modulo the row count, fall in step with no period that data is likely to have.
+SAMPLE_STEP = 2_654_435_761
+
+
+@cache
+def kernel(kinds: tuple[int, ...]) -> Kernel:
+    return generated(_choose_shift, "(i8[::1], i8, f8[:, ::1])", kinds)
+
+
+def _choose_shift(code: Code, kinds: tuple[int, ...], table: Memory, rows: Value, frame: Memory) -> None:
+    """Fill the frame's rows with the shifts, scales of one, and how far the sample reaches from each shift.
+
+    The shift is the sampled value nearest to the sample's mean. A value of the column itself keeps whole numbers whole
+    and turns a constant column into exact zeros.
+    """
+    shift, scale, reach = frame.row(0), frame.row(1), frame.row(2)
+    sample, places = code.stack(F64, SAMPLE_ROWS), code.stack(rows.element, SAMPLE_ROWS)
+    with code.loop(0, SAMPLE_ROWS) as i:
+        places[i] = i * SAMPLE_STEP % rows
+
+    def choose(group: Group) -> None:
+        with code.loop(0, group.width) as column:
+            with code.loop(0, SAMPLE_ROWS) as i:
+                sample[i] = group.scalar(places[i], column)
+            vectors = [sample.vector(start) for start in range(0, SAMPLE_ROWS, LANES)]
+            mean = sum(vectors[1:], vectors[0]).reduce() / SAMPLE_ROWS
+            best, farthest = Variable(sample[0]), Variable(code.constant(0.0))
+            with code.loop(1, SAMPLE_ROWS) as i:
+                best.value = (abs(sample[i] - mean) < abs(best.value - mean)).select(sample[i], best.value)
+            for vector in vectors:
+                farthest.value = farthest.value.max(abs(vector - best.value).reduce(Value.max))
+            index = group.first + column
+            shift[index], scale[index], reach[index] = best.value, 1.0, farthest.value
+
+    each_group(code, table, kinds, choose)

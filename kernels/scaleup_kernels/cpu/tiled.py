@@ -1,0 +1,120 @@
+"""The fast and the precise pass over any number of columns: register tiles over a panel.
+
+A tile is a few columns against LANES columns. Each pair has a vector of running sums along the rows; when the panel
+ends, the lanes are added and join the double-double totals in the lower triangle.
+
+The precise tile gets every product and sum exactly in four instructions. Its running sum s starts at 3 |a| |b|, the
+norms taken over the panel. By Cauchy-Schwarz s then stays between two and four times |a| |b|, so in
+
+    t = fma(a, b, s);  low += fma(a, b, s - t);  s = t
+
+the difference s - t is exact (Sterbenz), and the second FMA recovers what the first one rounded away.
+"""
+
+from functools import cache
+
+from scaleup_kernels import doubledouble
+from scaleup_kernels.cpu import parts
+from scaleup_kernels.cpu.panel import Panel
+from scaleup_kernels.doubledouble import Pair
+from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable, lane_sums
+from scaleup_kernels.sums import PairMatrix
+
+#: 3 x LANES accumulators and their operands fill the register file, on AVX-512 and on AVX2 alike.
+_FAST_HEIGHT = 3
+#: The columns whose panel stays in the second-level cache while the others pass by. A multiple of 3 and of LANES.
+_BAND = 192
+#: The columns of the next panel that a tile prefetches.
+_STREAMS = 2
+
+
+@cache
+def kernel(kinds: tuple[int, ...], precise: bool) -> Kernel:
+    signature = "(i8[::1], i8, i8, i8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, f8[::1], f8[:, :, ::1])"
+    return generated(_tiled, signature, kinds, precise)
+
+
+def _tiled(
+    code: Code,
+    kinds: tuple[int, ...],
+    precise: bool,
+    table: Memory,
+    rows: Value,
+    part_rows: Value,
+    shared: Memory,
+    frame: Memory,
+    out: Memory,
+    size: Value,
+    memory: Memory,
+    extents: Memory,
+) -> None:
+    """The precise kernel leaves each part's largest |z| in extents[part, 0], and keeps norms in extents[part, 1]."""
+    panel = Panel(code, kinds, table, frame, size, memory)
+    height = 1 if precise else _FAST_HEIGHT
+    with parts.claim(code, shared, rows, part_rows) as (part, start, stop), panel.each(start, stop) as count:
+        total, stream = PairMatrix(out.row(part)), Variable(code.constant(1))
+        peaks, norms = extents.row(part).row(0), extents.row(part).row(1)
+        if precise:
+            _measure(code, panel, count, size, peaks, norms)
+        with code.loop(0, size, _BAND) as band:
+            end = size.min(band + _BAND)
+            # Tiles start at multiples of their height, so none reaches into the next band. What they add above the
+            # diagonal is never read.
+            with code.loop(0, end, LANES) as j, code.loop(band.max(j - j % height), end, height) as i:
+                ahead = [panel.upcoming(stream.value + k) for k in range(_STREAMS)]
+                stream.value += _STREAMS
+                for k in range(height):
+                    for half in total.halves:
+                        (half.row(i + k) + j).prefetch()
+                tile = _PreciseTile(code, norms, i, j) if precise else _FastTile(code)
+                with code.loop(0, count, LANES) as row:
+                    for address, step in ahead:
+                        Memory.at(address + step * (row // LANES), F64).prefetch()
+                    left = [panel.column(i + k).vector(row) for k in range(height)]
+                    for lane in range(LANES):
+                        tile.add(lane, left, panel.column(j + lane).vector(row))
+                for k, term in enumerate(tile.totals()):
+                    summed = doubledouble.accumulate(total.vector(i + k, j), term)
+                    total[i + k, j] = doubledouble.two_sum(*summed) if precise else summed
+    panel.report_checksum(shared)
+
+
+class _FastTile:
+    def __init__(self, code: Code) -> None:
+        self._sums = [[Variable(code.zeros()) for _ in range(LANES)] for _ in range(_FAST_HEIGHT)]
+
+    def add(self, lane: int, left: list[Value], right: Value) -> None:
+        for a, sums in zip(left, self._sums, strict=True):
+            sums[lane].value = a.fma(right, sums[lane].value)
+
+    def totals(self) -> list[Pair]:
+        return [(lane_sums([running.value for running in sums]), -0.0) for sums in self._sums]
+
+
+class _PreciseTile:
+    def __init__(self, code: Code, norms: Memory, i: Value, j: Value) -> None:
+        self._offsets = [(norms[i] * 3.0 * norms[j + lane]).broadcast() for lane in range(LANES)]
+        self._high = [Variable(offset) for offset in self._offsets]
+        self._low = [Variable(code.zeros()) for _ in range(LANES)]
+
+    def add(self, lane: int, left: list[Value], right: Value) -> None:
+        before = self._high[lane].value
+        after = self._high[lane].value = left[0].fma(right, before)
+        self._low[lane].value += left[0].fma(right, before - after)
+
+    def totals(self) -> list[Pair]:
+        # The high parts are multiples of one unit and sum to at most |a| |b|, so adding them is exact too.
+        high = [running.value - offset for running, offset in zip(self._high, self._offsets, strict=True)]
+        return [(lane_sums(high), lane_sums([running.value for running in self._low]))]
+
+
+def _measure(code: Code, panel: Panel, count: Value, size: Value, peaks: Memory, norms: Memory) -> None:
+    with code.loop(0, size) as column:
+        squares, peak = Variable(code.zeros()), Variable(code.zeros())
+        with code.loop(0, count, LANES) as row:
+            z = panel.column(column).vector(row)
+            squares.value += z * z
+            peak.value = peak.value.max(abs(z))
+        norms[column] = squares.value.reduce().sqrt() * (1 + 2.0**-30)  # rounded up, so that it is a bound
+        peaks[column] = peaks[column].max(peak.value.reduce(Value.max))

@@ -1,0 +1,42 @@
+"""Double-double arithmetic: a number is an unevaluated sum (high, low) of two floats, and carries about 32 digits.
+
+The formulas (Knuth's two-sum, the two-product by FMA) are written on operators, so the same lines serve generated
+scalars and vectors and, where no FMA is needed, any array library.
+"""
+
+from typing import Any, TypeAlias
+
+Pair: TypeAlias = tuple[Any, Any]
+
+
+def two_sum(a: Any, b: Any) -> Pair:
+    """The rounded sum, and exactly what the rounding lost."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+def accumulate(total: Pair, term: Pair) -> Pair:
+    """A sum that is not normalised: its low part may outgrow the last digit of its high part."""
+    high, lost = two_sum(total[0], term[0])
+    return high, total[1] + (lost + term[1])
+
+
+def add(a: Pair, b: Pair) -> Pair:
+    return two_sum(*accumulate(a, b))
+
+
+def product(a: Pair, b: Pair) -> Pair:
+    """A product that is not normalised."""
+    high = a[0] * b[0]
+    return high, a[1].fma(b[0], a[0].fma(b[1], a[0].fma(b[0], -high)))
+
+
+def multiply(a: Pair, b: Pair) -> Pair:
+    return two_sum(*product(a, b))
+
+
+def divide(a: Pair, b: Pair) -> Pair:
+    first = a[0] / b[0]
+    remainder = (-first).fma(b[1], (-first).fma(b[0], a[0]) + a[1])
+    return two_sum(first, remainder / b[0])

@@ -1,0 +1,1 @@
+"""The passes on a GPU: a Triton kernel, and a portable path for wherever that cannot run."""

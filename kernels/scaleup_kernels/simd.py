@@ -1,0 +1,275 @@
+"""Explicit SIMD for numba, whose auto-vectoriser does not keep a register tile in registers.
+
+A generated kernel is a Python function that runs once, at compile time, inside a numba intrinsic. Arithmetic on a
+`Value` emits an instruction; `with code.loop(...)` emits a loop; a plain Python `for` unrolls. No fast-math flag is
+ever set, so every rounding is the one written.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba.core import cgutils, codegen, config
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_HAS_AVX512 = "+avx512f" in _FEATURES and config.CPU_NAME is None
+#: float64 values in a vector: one AVX-512 or AVX2 register, or two NEON registers.
+LANES = 8 if _HAS_AVX512 else 4
+
+F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+Operand: TypeAlias = "Value | int | float"
+
+
+def vector_of(element: Any) -> Any:
+    return ir.VectorType(element, LANES)
+
+
+def _operator(on_floats: str, on_integers: str, symbol: str = "") -> Callable[[Value, Operand], Value]:
+    def apply(self: Value, other: Operand) -> Value:
+        left, right = self.matched(other)
+        instruction = getattr(self.builder, on_floats if self.element == F64 else on_integers)
+        return Value(self.builder, instruction(symbol, left, right) if symbol else instruction(left, right))
+
+    return apply
+
+
+class Value:
+    """A scalar or a vector of the code being generated. A scalar beside a vector is broadcast."""
+
+    def __init__(self, builder: Any, raw: Any) -> None:
+        self.builder, self.raw = builder, raw
+        self.is_vector = isinstance(raw.type, ir.VectorType)
+        self.element = raw.type.element if self.is_vector else raw.type
+
+    __add__ = __radd__ = _operator("fadd", "add")
+    __mul__ = __rmul__ = _operator("fmul", "mul")
+    __sub__ = _operator("fsub", "sub")
+    __truediv__ = __floordiv__ = _operator("fdiv", "sdiv")
+    __mod__ = _operator("frem", "srem")
+    __and__ = _operator("", "and_")
+    __lt__ = _operator("fcmp_ordered", "icmp_signed", "<")
+    __gt__ = _operator("fcmp_ordered", "icmp_signed", ">")
+    __ge__ = _operator("fcmp_ordered", "icmp_signed", ">=")
+    equals = _operator("fcmp_ordered", "icmp_signed", "==")
+
+    def __neg__(self) -> Value:
+        return Value(self.builder, self.builder.fneg(self.raw))
+
+    def __abs__(self) -> Value:
+        return self._call("fabs")
+
+    def __bool__(self) -> bool:
+        raise TypeError("a generated value has no truth at compile time: use `with code.when(...)`")
+
+    def matched(self, *others: Operand) -> list[Any]:
+        """This value and the others as instructions' operands of one type."""
+        values = [self, *(o if isinstance(o, Value) else Value(self.builder, self.element(o)) for o in others)]
+        wide = any(value.is_vector for value in values)
+        return [(value.broadcast() if wide else value).raw for value in values]
+
+    def broadcast(self) -> Value:
+        if self.is_vector:
+            return self
+        first = Value(self.builder, self.builder.insert_element(vector_of(self.element)(None), self.raw, I32(0)))
+        return first.shuffle(first, [0] * LANES)
+
+    def shuffle(self, other: Value, lanes: Sequence[int]) -> Value:
+        """The chosen lanes of this vector followed by the other."""
+        return Value(self.builder, self.builder.shuffle_vector(self.raw, other.raw, vector_of(I32)(list(lanes))))
+
+    def fma(self, factor: Operand, addend: Operand) -> Value:
+        """self * factor + addend, rounded once."""
+        return self._call("fma", factor, addend)
+
+    def sqrt(self) -> Value:
+        return self._call("sqrt")
+
+    def select(self, then: Value, otherwise: Operand) -> Value:
+        return Value(self.builder, self.builder.select(self.raw, *then.matched(otherwise)))
+
+    def min(self, other: Operand) -> Value:
+        return (self < other).select(self, other)
+
+    def max(self, other: Operand) -> Value:
+        return (self > other).select(self, other)
+
+    def reduce(self, combine: Callable[[Value, Value], Value] = __add__) -> Value:
+        """The lanes combined pairwise into a scalar."""
+        value, distance = self, LANES
+        while distance := distance // 2:
+            value = combine(value, value.shuffle(value, [lane ^ distance for lane in range(LANES)]))
+        return Value(self.builder, self.builder.extract_element(value.raw, I32(0)))
+
+    def cast(self, instruction: str, element: Any) -> Value:
+        target = vector_of(element) if self.is_vector else element
+        return Value(self.builder, getattr(self.builder, instruction)(self.raw, target))
+
+    def bits(self) -> Value:
+        return self.cast("bitcast", I64)
+
+    def _call(self, name: str, *others: Operand) -> Value:
+        operands = self.matched(*others)
+        suffix = f"v{LANES}f64" if isinstance(operands[0].type, ir.VectorType) else "f64"
+        return Value(self.builder, _intrinsic(self.builder, f"llvm.{name}.{suffix}", operands[0].type, operands))
+
+
+def _intrinsic(builder: Any, name: str, result: Any, operands: list[Any]) -> Any:
+    signature = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
+
+
+def _exchange(a: Value, b: Value, distance: int) -> tuple[Value, Value]:
+    """One butterfly of a transposition: swap a's lanes that have the `distance` bit with b's that lack it."""
+    low = [LANES + lane - distance if lane & distance else lane for lane in range(LANES)]
+    return a.shuffle(b, low), a.shuffle(b, [lane + distance for lane in low])
+
+
+def transpose(vectors: Sequence[Value]) -> list[Value]:
+    rows, distance = list(vectors), 1
+    while distance < LANES:
+        for i in range(LANES):
+            if not i & distance:
+                rows[i], rows[i + distance] = _exchange(rows[i], rows[i + distance], distance)
+        distance *= 2
+    return rows
+
+
+def lane_sums(vectors: Sequence[Value]) -> Value:
+    """A vector whose lane i is the sum of the lanes of vectors[i]."""
+    distance = 1
+    while len(vectors) > 1:
+        halves = [_exchange(a, b, distance) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+        vectors, distance = [low + high for low, high in halves], distance * 2
+    return vectors[0]
+
+
+class Variable:
+    """A value that changes across iterations or branches. It ends up in a register."""
+
+    def __init__(self, initial: Value) -> None:
+        self._builder = initial.builder
+        self._slot = cgutils.alloca_once(self._builder, initial.raw.type)
+        self.value = initial
+
+    @property
+    def value(self) -> Value:
+        return Value(self._builder, self._builder.load(self._slot))
+
+    @value.setter
+    def value(self, new: Value) -> None:
+        self._builder.store(new.raw, self._slot)
+
+
+class Memory:
+    """Elements from an address on, with no promise of alignment. `row` walks the axes of a C-order array."""
+
+    def __init__(self, builder: Any, pointer: Any, element: Any, shape: Sequence[Value] = ()) -> None:
+        self._builder, self._element, self.shape = builder, element, shape
+        self._pointer = builder.bitcast(pointer, element.as_pointer())
+
+    @staticmethod
+    def at(address: Value, element: Any) -> Memory:
+        return Memory(address.builder, address.builder.inttoptr(address.raw, element.as_pointer()), element)
+
+    @property
+    def address(self) -> Value:
+        return Value(self._builder, self._builder.ptrtoint(self._pointer, I64))
+
+    def __add__(self, index: Operand) -> Memory:
+        return Memory(self._builder, self._to(index, self._element), self._element, self.shape)
+
+    def row(self, index: Operand) -> Memory:
+        for extent in self.shape[1:]:
+            index = extent * index
+        return Memory(self._builder, self._to(index, self._element), self._element, self.shape[1:])
+
+    def __getitem__(self, index: Operand) -> Value:
+        return Value(self._builder, self._builder.load(self._to(index, self._element), align=1))
+
+    def __setitem__(self, index: Operand, value: Operand) -> None:
+        raw = value.raw if isinstance(value, Value) else self._element(value)
+        self._builder.store(raw, self._to(index, raw.type), align=1)
+
+    def vector(self, index: Operand = 0) -> Value:
+        return Value(self._builder, self._builder.load(self._to(index, vector_of(self._element)), align=1))
+
+    def masked_vector(self, mask: Value) -> Value:
+        """A vector that is zero where the mask is false; the memory of those lanes is not touched."""
+        kind = vector_of(self._element)
+        name = f"llvm.masked.load.v{LANES}{self._element.intrinsic_name}.p0"
+        operands = [self._to(0, kind), I32(1), mask.raw, kind(None)]
+        return Value(self._builder, _intrinsic(self._builder, name, kind, operands))
+
+    def prefetch(self) -> None:
+        """Ask for this line in the second-level cache. Any address is safe."""
+        operands = [self._to(0, ir.IntType(8)), I32(0), I32(2), I32(1)]
+        _intrinsic(self._builder, "llvm.prefetch.p0", ir.VoidType(), operands)
+
+    def atomic_add(self, index: int, amount: Value) -> Value:
+        """Add to an integer that other threads add to as well, and return what it was."""
+        return Value(self._builder, self._builder.atomic_rmw("add", self._to(index, I64), amount.raw, "monotonic"))
+
+    def _to(self, index: Operand, kind: Any) -> Any:
+        offset = index.raw if isinstance(index, Value) else I64(index)
+        return self._builder.bitcast(self._builder.gep(self._pointer, [offset]), kind.as_pointer())
+
+
+class Code:
+    """The control flow and constants of the function being generated."""
+
+    def __init__(self, builder: Any) -> None:
+        self.builder = builder
+
+    def constant(self, number: Operand) -> Value:
+        if isinstance(number, Value):
+            return number
+        return Value(self.builder, F64(number) if isinstance(number, float) else I64(number))
+
+    def zeros(self, element: Any = F64) -> Value:
+        return Value(self.builder, vector_of(element)(None))
+
+    def lane_numbers(self) -> Value:
+        return Value(self.builder, vector_of(I64)(list(range(LANES))))
+
+    def gather(self, scalars: Sequence[Value]) -> Value:
+        vector = vector_of(scalars[0].element)(None)
+        for lane, scalar in enumerate(scalars):
+            vector = self.builder.insert_element(vector, scalar.raw, I32(lane))
+        return Value(self.builder, vector)
+
+    def stack(self, element: Any, count: int) -> Memory:
+        slot = cgutils.alloca_once(self.builder, ir.ArrayType(element, count))
+        slot.align = 64
+        return Memory(self.builder, slot, element)
+
+    @contextmanager
+    def loop(self, start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Value]:
+        """`for i in range(start, stop, step)`, kept as written: LLVM's own unrolling only slows compilation."""
+        counter = Variable(self.constant(start))
+        with self.repeat(lambda: counter.value < stop):
+            yield counter.value
+            counter.value += step
+
+    @contextmanager
+    def repeat(self, condition: Callable[[], Value]) -> Iterator[None]:
+        """`while condition()`."""
+        builder, module = self.builder, self.builder.module
+        test, body, end = (builder.append_basic_block(name) for name in ("test", "body", "end"))
+        builder.branch(test)
+        builder.position_at_end(test)
+        builder.cbranch(condition().raw, body, end)
+        builder.position_at_end(body)
+        yield
+        hints = [["llvm.loop.unroll.disable"], ["llvm.loop.isvectorized", I32(1)]]
+        loop = ir.MDValue(module, [module.add_metadata(hint) for hint in hints], name=str(len(module.metadata)))
+        loop.operands = (loop, *loop.operands)
+        builder.branch(test).set_metadata("llvm.loop", loop)
+        builder.position_at_end(end)
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        with self.builder.if_then(condition.raw):
+            yield

@@ -1,0 +1,192 @@
+"""The sums that a pass yields, and the exact ways to combine them.
+
+Column 0 is a column of ones; the block's columns follow. Column j enters as z_j = x_j / 2**exponent_j - shift_j, and
+`gram` holds every sum of z_i * z_j. Its first row is therefore the count and the column sums, and eliminating that row
+centres the rest. The shift lies near the column's mean, so that centring cancels no digits.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TypeAlias
+
+import numpy as np
+
+from scaleup_kernels import doubledouble
+from scaleup_kernels.block import Floats, Integers
+from scaleup_kernels.doubledouble import Pair
+from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.simd import LANES, Code, Memory, Operand, Value, Variable
+
+FAST_ERROR, PRECISE_ERROR = 2.0**-52, 2.0**-100
+#: Zero rows and columns after the last, so that a whole tile or vector can always be written, and the solver has room.
+_PADDING = 16
+#: The sum of the values' float64 bits, plain and with row i weighted by 2i + 1, modulo 2**64. It tells a later pass
+#: whether it sees the same rows in the same order, however either pass cut them up.
+Checksum: TypeAlias = tuple[int, int]
+
+
+def padded(size: int) -> int:
+    return (size + _PADDING + 7) // 8 * 8
+
+
+@dataclass(slots=True)
+class Sums:
+    rows: int
+    #: The number of columns, with the ones.
+    size: int
+    #: Shape (2, padded, padded): the high and the low halves of a symmetric matrix of double-doubles.
+    gram: Floats
+    shift: Floats
+    #: Each column's sum of squares as it was accumulated. Rounding errors are proportional to it.
+    mass: Floats
+    #: None, unless the data would overflow or underflow as it is.
+    exponent: Integers | None
+    #: The error of a sum, as a fraction of sqrt(mass_i * mass_j).
+    error: float
+    checksum: Checksum
+    #: The kernel that ran.
+    path: str
+
+    def exponents(self) -> Integers:
+        return np.zeros(len(self.shift), np.int64) if self.exponent is None else self.exponent
+
+    def shifted(self, shift: Floats) -> "Sums":
+        """The same sums about another origin."""
+        gram = self.gram.copy()
+        _kernel(_reshift)((gram, np.array(doubledouble.two_sum(self.shift, -shift)), self.size))
+        return replace(self, gram=gram, shift=shift)
+
+    def subtracted(self, column: int, weights: Floats) -> "Sums":
+        """The sums as if z_column had been z_column - sum_j weights_j * z_j. `weights[column]` must be zero."""
+        gram, pairs = self.gram.copy(), np.zeros((2, len(self.shift)))
+        pairs[0, : len(weights)] = weights
+        _kernel(_subtract_column, "i8")((gram, pairs, self.size, column))
+        return replace(self, gram=gram)
+
+    def centred(self) -> tuple[Floats, Floats]:
+        """The columns' means, and their sums of products about those, in scaled units and without the ones."""
+        mean = self.shift + self.gram[0, 0] / self.rows
+        mean[0] = 0
+        gram = self.shifted(mean).gram[0, : self.size, : self.size]
+        return mean[1 : self.size], gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:] / self.rows)
+
+    def merged(self, later: "Sums") -> "Sums":
+        """The sums of these rows followed by the later ones."""
+        first = self
+        if first.exponent is not None or later.exponent is not None:
+            exponent = _common_exponent(first, later)
+            first, later = first._rescaled(exponent), later._rescaled(exponent)
+        parts = np.stack([first.gram, later.shifted(first.shift).gram])
+        return replace(
+            first,
+            rows=first.rows + later.rows,
+            gram=fold(parts, self.size)[0],
+            mass=first.mass + later.mass,
+            error=max(first.error, later.error),
+            checksum=join_checksums(first.checksum, first.rows, later.checksum),
+        )
+
+    def _rescaled(self, exponent: Integers) -> "Sums":
+        change = self.exponents() - exponent
+        gram = np.ldexp(self.gram, change[:, None] + change)
+        shift, mass = np.ldexp(self.shift, change), np.ldexp(self.mass, 2 * change)
+        return replace(self, gram=gram, shift=shift, mass=mass, exponent=exponent)
+
+
+def join_checksums(first: Checksum, rows: int, later: Checksum) -> Checksum:
+    """`rows` is the number of rows that come before the later ones."""
+    return (first[0] + later[0]) % 2**64, (first[1] + later[1] + 2 * rows * later[0]) % 2**64
+
+
+def _common_exponent(a: Sums, b: Sums) -> Integers:
+    """The larger of each column's exponents. A column of zeros has no say."""
+    zero_a, zero_b = ((side.mass == 0) & (side.shift == 0) for side in (a, b))
+    larger = np.maximum(a.exponents(), b.exponents())
+    return np.where(zero_a, b.exponents(), np.where(zero_b, a.exponents(), larger))
+
+
+def fold(parts: Floats, size: int) -> tuple[Floats, Floats]:
+    """Add the lower triangles of (parts, 2, padded, padded) in order, in place. Returns the matrix and its diagonal."""
+    diagonal = np.zeros(parts.shape[2])
+    _fold_kernel()((parts, diagonal, size))
+    return parts[0] if len(parts) == 1 else parts[0].copy(), diagonal
+
+
+class PairMatrix:
+    """Generated code's view of a (2, rows, columns) array of double-doubles."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.halves = memory.row(0), memory.row(1)
+
+    def __getitem__(self, index: tuple[Operand, Operand]) -> Pair:
+        high, low = (half.row(index[0])[index[1]] for half in self.halves)
+        return high, low
+
+    def __setitem__(self, index: tuple[Operand, Operand], pair: Pair) -> None:
+        for half, value in zip(self.halves, pair, strict=True):
+            half.row(index[0])[index[1]] = value
+
+    def vector(self, row: Operand, column: Operand) -> Pair:
+        high, low = (half.row(row).vector(column) for half in self.halves)
+        return high, low
+
+
+def subtract_rows(
+    code: Code, memory: Memory, weights: Memory, target: Value, rows: tuple[Value, Value], span: tuple[Value, Value]
+) -> None:
+    """matrix[target, span] -= weights[rows] @ matrix[rows, span] in double-double. It may run on into the padding."""
+    matrix = PairMatrix(memory)
+    with code.loop(*span, LANES) as column:
+        high, low = map(Variable, matrix.vector(target, column))
+        with code.loop(*rows) as row:
+            weight = -weights.row(0)[row], -weights.row(1)[row]
+            term = doubledouble.product(matrix.vector(row, column), weight)
+            high.value, low.value = doubledouble.accumulate((high.value, low.value), term)
+        matrix[target, column] = doubledouble.two_sum(high.value, low.value)
+
+
+def _subtract_column(code: Code, gram: Memory, weights: Memory, size: Value, column: Value) -> None:
+    matrix, everything = PairMatrix(gram), (code.constant(0), size)
+    subtract_rows(code, gram, weights, column, everything, everything)
+    with code.loop(0, size) as row:
+        matrix[row, column] = matrix[column, row]
+    subtract_rows(code, gram, weights, column, everything, (column, column + 1))
+    with code.loop(column + 1, size) as row:  # the vector above ran over these
+        matrix[column, row] = matrix[row, column]
+
+
+def _reshift(code: Code, gram: Memory, change: Memory, size: Value) -> None:
+    """z += change: add change_i times the first row to row i, then the same with the columns."""
+    matrix, high, low = PairMatrix(gram), change.row(0), change.row(1)
+    with code.loop(1, size) as row, code.loop(0, size, LANES) as column:
+        term = doubledouble.product(matrix.vector(0, column), (high[row], low[row]))
+        matrix[row, column] = doubledouble.add(matrix.vector(row, column), term)
+    with code.loop(0, size) as row, code.loop(1, size, LANES) as column:
+        term = doubledouble.product((high.vector(column), low.vector(column)), matrix[row, 0])
+        matrix[row, column] = doubledouble.add(matrix.vector(row, column), term)
+
+
+def _fold(code: Code, parts: Memory, diagonal: Memory, size: Value) -> None:
+    total, zero = PairMatrix(parts.row(0)), code.zeros()
+    with code.loop(1, parts.shape[0]) as part, code.loop(0, size) as row, code.loop(0, row + 1, LANES) as column:
+        term = PairMatrix(parts.row(part)).vector(row, column)
+        total[row, column] = doubledouble.add(total.vector(row, column), term)
+    with code.loop(0, size, LANES) as first, code.loop(first, size) as row:
+        with code.loop(first, (first + LANES).min(row + 1)) as column:
+            total[row, column] = total[column, row] = doubledouble.two_sum(*total[row, column])
+    with code.loop(0, size) as row:
+        diagonal[row] = total[row, row][0]
+        total[row, size] = zero, zero  # tiles on the edge wrote here
+    with code.loop(size, size + 3) as row, code.loop(0, size + 1, LANES) as column:
+        total[row, column] = zero, zero
+
+
+@cache
+def _kernel(emit: Callable[..., None], more: str = "") -> Kernel:
+    return generated(emit, f"(f8[:, :, ::1], f8[:, ::1], i8, {more})")
+
+
+@cache
+def _fold_kernel() -> Kernel:
+    return generated(_fold, "(f8[:, :, :, ::1], f8[::1], i8)")

@@ -1,0 +1,52 @@
+"""Benchmarks of linear regression at scale, and a solver that runs at the speed of memory.
+
+Each name is imported when it is first used, so that a program pays only for what it calls.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from scaleup.api import Run, load, sweep
+    from scaleup.backends.protocol import Backend
+    from scaleup.errors import InputError, RankWarning
+    from scaleup.regression.correlations import correlation
+    from scaleup.regression.estimator import LinearRegression
+    from scaleup.regression.fitting import fit, fit_file
+    from scaleup.regression.result import Fit
+
+__all__ = [
+    "Backend",
+    "Fit",
+    "InputError",
+    "LinearRegression",
+    "RankWarning",
+    "Run",
+    "correlation",
+    "fit",
+    "fit_file",
+    "load",
+    "sweep",
+]
+
+_HOMES = {
+    "api": ("Run", "load", "sweep"),
+    "backends.protocol": ("Backend",),
+    "errors": ("InputError", "RankWarning"),
+    "regression.correlations": ("correlation",),
+    "regression.estimator": ("LinearRegression",),
+    "regression.fitting": ("fit", "fit_file"),
+    "regression.result": ("Fit",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"scaleup.{home}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'scaleup' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

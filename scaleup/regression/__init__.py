@@ -1,0 +1,1 @@
+"""From data to sums, from sums to coefficients, and from those to statistics."""

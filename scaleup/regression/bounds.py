@@ -1,0 +1,96 @@
+"""Least squares with bounds on the coefficients, solved from the sums.
+
+This is the active-set method of Stark and Parker's BVLS. Its steps go through the same double-double elimination as a
+free fit, so units, offsets and conditioning do not affect which bounds it finds active.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import inf
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scaleup import text
+from scaleup.errors import InputError
+from scaleup.regression.elimination import eliminate
+from scaleup.regression.solve import Solution, unshifted
+from scaleup_kernels.block import Floats
+
+Bounds: TypeAlias = Mapping[Any, tuple[float | None, float | None]]
+
+
+def limits(bounds: Bounds, features: Sequence[str], intercept: bool) -> Floats:
+    """The lower and the upper limits, shape (2, 1 + features), the intercept first."""
+    if not isinstance(bounds, Mapping):
+        raise InputError("bounds must map 'intercept', feature names or positions to (lower, upper)")
+    table = np.array([[-inf], [inf]]).repeat(1 + len(features), 1)
+    for key, pair in bounds.items():
+        if key == "intercept" and intercept:
+            index = 0
+        elif isinstance(key, Integral) and -len(features) <= int(key) < len(features):
+            index = 1 + int(key) % len(features)
+        elif key in features:
+            index = 1 + features.index(key)
+        else:
+            known = text.listed(["intercept"] * intercept + list(features))
+            raise InputError(f"a bound names {text.listed([key])}, which is not among the coefficients: {known}")
+        try:
+            lower, upper = (side if given is None else float(given) for given, side in zip(pair, (-inf, inf), strict=True))
+        except (TypeError, ValueError):
+            raise InputError(f"the bound on {text.listed([key])} must be (lower, upper), with None for no limit") from None
+        table[:, index] = lower, upper = np.maximum(lower, table[0, index]), np.minimum(upper, table[1, index])
+        if not (lower <= upper and lower < inf and upper > -inf):
+            raise InputError(f"contradictory bounds: {text.listed([key])} cannot be from {lower:g} up to {upper:g}")
+    return table
+
+
+def bounded(solution: Solution, response: int, free_fit: Floats, box: Floats) -> tuple[Floats, float, NDArray[np.bool_]]:
+    """One response's best coefficients inside the box, its residual sum, and which coefficients a bound holds.
+
+    Everything is in the scaled units of the sums.
+    """
+    lower, upper = box
+    point = free_fit.clip(lower, upper)
+    held, seen = (point != free_fit) | (lower == upper), set()
+    while True:
+        target, rss, pull = _solve_rest(solution, response, point, held)
+        outside = (target < lower) | (target > upper)
+        if outside.any():  # go as far as the first bound in the way, and hold that coefficient there
+            edge = target.clip(lower, upper)
+            share = np.where(outside, (edge - point) / np.where(outside, target - point, 1), inf)
+            first = share.argmin()
+            point = (point + share[first] * (target - point)).clip(lower, upper)
+            point[first], held[first] = edge[first], True
+            continue
+        point = target
+        inward = np.where(held & (lower < upper), np.where(point == lower, pull, -pull), 0)
+        # In exact arithmetic no state comes twice. If one does, only rounding is still pulling.
+        state = held.tobytes(), (point == lower).tobytes()
+        if inward.max() <= 0 or state in seen:
+            return point, rss, held
+        seen.add(state)
+        held[inward.argmax()] = False
+
+
+def _solve_rest(solution: Solution, response: int, point: Floats, held: NDArray[np.bool_]) -> tuple[Floats, float, Floats]:
+    """The best fit with some coefficients held, its residual sum, and the residual's pull on each held one."""
+    count, responses = len(point), len(solution.elimination.answers)
+    column, precision = count + response, solution.precision.copy()
+    precision[:count][held] = inf
+    sums = solution.sums if precision[0] == 0 else unshifted(solution.sums)
+    while True:
+        weights = np.where(np.isinf(precision[:count]), point, 0)
+        shift = sums.shift.copy()
+        shift[column] -= weights @ shift[:count]
+        result = eliminate(replace(sums.subtracted(column, weights), shift=shift), precision, responses)
+        rest = result.order[result.rank : count]
+        if np.isinf(precision[rest]).all():
+            break
+        precision[rest] = inf  # columns that depend on the pivots stay where they are
+    pull = np.zeros(count)
+    spread = np.sqrt(result.matrix.diagonal()[result.rank : count].clip(1e-300))
+    pull[rest] = result.matrix[result.rank : count, column] / spread
+    return weights + result.answers[response, :count], result.answers[response, count], pull

@@ -1,0 +1,96 @@
+"""The entry points of a fit: from data in memory, or from a file."""
+
+import os
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Literal
+
+from scaleup import host
+from scaleup.errors import InputError
+from scaleup.regression.bounds import Bounds, limits
+from scaleup.regression.result import Fit
+from scaleup.regression.solve import solve
+from scaleup.regression.sources.memory import source_of
+from scaleup.regression.sources.source import Source
+
+Missing = Literal["raise", "drop"]
+
+
+def fit(
+    X: Any,
+    y: Any,
+    intercept: bool = True,
+    bounds: Bounds | None = None,
+    missing: Missing = "raise",
+    *,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Fit:
+    """Least squares of y on X, in one pass and without a copy.
+
+    X and y are arrays, lists, pandas or polars frames, memory maps, CuPy arrays, torch tensors or Dask collections.
+    `bounds` maps "intercept", a feature's name or its position to (lower, upper). `missing="drop"` leaves out the rows
+    that have a NaN. `device="cuda"` streams host data through the GPU. Bad data raises `ValueError`.
+    """
+    if y is None:
+        raise InputError("y is None: give the response to fit")
+    source = source_of(X, y, drops(missing), thread_count(threads), None if device is None else _gpu(device))
+    return fit_source(source, intercept, bounds)
+
+
+def fit_file(
+    path: str | os.PathLike[str],
+    y: str | Sequence[str],
+    x: Sequence[str] | None = None,
+    intercept: bool = True,
+    bounds: Bounds | None = None,
+    missing: Missing = "raise",
+    *,
+    decimal: str | None = None,
+    threads: int | None = None,
+) -> Fit:
+    """`fit` on the columns of a CSV, TSV or Parquet file, or a folder of Parquet files, read in batches.
+
+    Without `x`, the features are the other numeric columns. `decimal` is "." or ",", for a file that leaves it open.
+    """
+    from scaleup.regression.sources.files import file_source, spelled
+
+    source = file_source(path, y, x, drops(missing), thread_count(threads), decimal)
+    if bounds:
+        names = ["intercept"] * intercept + source.schema.names
+        bounds = {spelled(key, names) or key if isinstance(key, str) else key: pair for key, pair in bounds.items()}
+    return fit_source(source, intercept, bounds)
+
+
+def fit_source(source: Source, intercept: bool, bounds: Bounds | None, underdetermined: bool = False) -> Fit:
+    schema, intercept = source.schema, bool(intercept)
+    box = None if bounds is None else limits(bounds, schema.names[: schema.features], intercept)
+    return Fit(source, solve(source, intercept, underdetermined), intercept, box)
+
+
+def drops(missing: str) -> bool:
+    if missing not in ("raise", "drop"):
+        raise InputError(f"missing is {missing!r}: choose 'raise' or 'drop'")
+    return missing == "drop"
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is None:
+        return host.default_threads()
+    if not isinstance(threads, Integral) or threads < 1:
+        raise InputError(f"threads is {threads!r}: give a whole number from 1")
+    return int(threads)
+
+
+def _gpu(device: object) -> str | None:
+    if str(device) == "cpu":
+        return None
+    if str(device).partition(":")[0] != "cuda":
+        raise InputError(f"device is {device!r}: choose 'cpu', 'cuda' or 'cuda:N'")
+    try:
+        import torch
+    except ImportError:
+        raise InputError("device='cuda' needs torch: install the 'torch' extra, or leave device unset") from None
+    if not torch.cuda.is_available():
+        raise InputError("device='cuda', but torch finds no GPU: leave device unset to fit on the CPU")
+    return str(device)

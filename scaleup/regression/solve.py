@@ -1,0 +1,85 @@
+"""From a source to coefficients: the fast pass, and the precise one when the fast one is not accurate enough."""
+
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from scaleup.errors import InputError
+from scaleup.regression.elimination import Elimination, eliminate
+from scaleup.regression.sources.source import Source
+from scaleup_kernels.block import Floats
+from scaleup_kernels.passes import summed
+from scaleup_kernels.sums import PRECISE_ERROR, Sums
+
+#: The estimated relative errors at which the pass is repeated. The first leaves a tenfold margin on 12 digits.
+_COEFFICIENT_TOLERANCE, _RESIDUAL_TOLERANCE = 1e-13, 1e-9
+FAST, PRECISE = partial(summed, precise=False), partial(summed, precise=True)
+
+
+@dataclass(slots=True)
+class Solution:
+    #: The sums as the pass gave them, and the rows that it left out.
+    sums: Sums
+    dropped: int
+    #: The argument of `eliminate` that this model needs.
+    precision: Floats
+    elimination: Elimination
+
+
+def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Solution:
+    schema = source.schema
+    precision = np.array([0.0 if intercept else inf, *schema.precision] + [inf] * schema.responses)
+    precise = source.costly
+    while True:
+        sums, dropped = sums_of(source, precise)
+        if sums.rows < schema.features + intercept and not underdetermined:
+            after = f" after dropping {dropped:,}" if dropped else ""
+            raise InputError(f"too few rows: {sums.rows:,}{after} cannot fix {schema.features + intercept} coefficients")
+        result = eliminate(sums if intercept else unshifted(sums), precision, schema.responses)
+        if sums.error <= PRECISE_ERROR or (
+            result.rank == schema.features + intercept
+            and result.coefficient_error < _COEFFICIENT_TOLERANCE
+            and result.residual_error < _RESIDUAL_TOLERANCE
+        ):
+            return Solution(sums, dropped, precision, result)
+        precise = True
+
+
+def sums_of(source: Source, precise: bool) -> tuple[Sums, int]:
+    total = source.reduce(PRECISE if precise else FAST)
+    if total.value is None:
+        raise InputError("too few rows: " + ("every row has a missing value" if total.dropped else "there are none"))
+    return total.value, total.dropped
+
+
+def unshifted(sums: Sums) -> Sums:
+    """The sums about the true origin, for a model that has no intercept to absorb a shift."""
+    moved = sums.shifted(np.zeros(len(sums.shift)))
+    moved.mass = np.maximum(sums.mass, moved.gram[0].diagonal())
+    return moved
+
+
+def null_space(result: Elimination, features: int) -> Floats:
+    """A column for each dependent feature: a change to the intercept and slopes that leaves the fit as it is."""
+    rank, order, matrix = result.rank, result.order, result.matrix
+    places = [place for place in range(rank, features + 1) if order[place]]
+    basis = np.zeros((features + 1, len(places)))
+    # A pivot takes part only if it explains more of the dependent column than rounding could.
+    spread = np.sqrt(result.sums.mass[order[:rank]])
+    for index, place in enumerate(places):
+        weights = matrix[:rank, place]
+        basis[order[:rank], index] = np.where(np.abs(weights) * spread > np.sqrt(result.tolerance[place]), -weights, 0)
+        basis[order[place], index] = 1
+    return basis
+
+
+def minimum_norm(coefficients: Floats, basis: Floats, exponent: Floats) -> Floats:
+    """Of all the best fits, the one whose slopes are shortest in the user's units. The intercept does not count."""
+    involved = np.flatnonzero(basis[1:].any(1)) + 1
+    units = np.ldexp(1.0, (exponent[involved].min() - exponent[involved]).astype(int))[:, None]
+    directions = basis[involved] * units
+    lengths = np.abs(directions).max(0).clip(1e-300)
+    steps = np.linalg.lstsq(directions / lengths, coefficients[:, involved].T * units)[0]
+    return coefficients - (basis @ (steps / lengths[:, None])).T

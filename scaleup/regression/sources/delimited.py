@@ -1,0 +1,142 @@
+"""A CSV or TSV file as a table. Blocks of whole lines go to polars; one that is not plain numbers is read as text."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import charset_normalizer
+import polars as pl
+
+from scaleup import text
+from scaleup.errors import InputError
+from scaleup.regression.sources.columns import polars_array, precision_of
+from scaleup.regression.sources.dialect import sniff
+from scaleup.regression.sources.progress import Progress
+from scaleup.regression.sources.source import MOST_COLUMNS, Chunk
+from scaleup_kernels.ahead import ahead
+
+#: The header and the first rows must be within this many bytes, and no later line may be longer.
+_HEAD_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 24
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+class DelimitedTable:
+    costly = True
+
+    def __init__(self, path: Path, wanted: Sequence[str], decimal: str | None) -> None:
+        self._path = path
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+        whole = len(head) < _HEAD_BYTES
+        if not whole:  # end on a line, and on a whole character in any of the encodings
+            end = max(head.rfind(b"\n"), head.rfind(b"\r"))
+            if end < 0:
+                raise InputError(f"{path}: its first line is longer than the limit of 1 MiB; is it a table?")
+            head = head[: end + (-end % 4 if b"\0" in head else 0)]
+        guess = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
+        if guess is None or "\0" in str(guess):
+            raise InputError(f"{path} is not text: save it as CSV, TSV or Parquet")
+        self._encoding, sample = guess.encoding, io.StringIO(str(guess), newline=None).read()
+        self._native = self._encoding == "utf_8" and b"\n" in head
+        try:
+            self._dialect = sniff(sample if whole else sample[: sample.rfind("\n") + 1], wanted, decimal)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        self.names, self.objections = self._dialect.names, self._dialect.objections
+        if len(self.names) > 4 * MOST_COLUMNS:
+            raise InputError(f"{path} has {len(self.names):,} columns, more than the limit of {4 * MOST_COLUMNS:,}")
+        self.precision = [precision_of("float64")] * len(self.names)
+
+    def chunks(self, columns: Sequence[int], drop: bool) -> Iterator[Chunk]:
+        # A first line of the full width keeps polars from judging the width by a blank or a short one.
+        header = self._dialect.separator.join(map(str, range(len(self.names)))).encode() + b"\n"
+        line, row = self._dialect.lines_before + 1, 1
+        for block in ahead(self._blocks(header)):
+            frame, lines = self._plain(block, columns) or self._lenient(block, columns, drop, line, row)
+            yield Chunk([polars_array(column) for column in frame.get_columns()], row, str(self._path))
+            line, row = line + lines, row + len(frame)
+
+    def _blocks(self, header: bytes) -> Iterator[bytes]:
+        with self._path.open("rb") as raw, Progress(self._path.stat().st_size) as progress:
+            file = raw if self._native else io.TextIOWrapper(raw, self._encoding, errors="replace")
+
+            def as_bytes(data: bytes | str) -> bytes:
+                return data if isinstance(data, bytes) else data.encode()
+
+            for _ in range(self._dialect.lines_before):
+                file.readline()
+            done = 0
+            while body := as_bytes(file.read(_BLOCK_BYTES)):
+                # Go on to the end of the line, and of a quoted field that spans lines.
+                tail = as_bytes(file.readline(_HEAD_BYTES))
+                quotes = body.count(b'"') if b'"' in body else 0
+                while (quotes + tail.count(b'"')) % 2 and len(tail) < _HEAD_BYTES:
+                    if not (more := as_bytes(file.readline(_HEAD_BYTES))):
+                        break
+                    tail += more
+                if len(tail) >= _HEAD_BYTES:
+                    raise InputError(f"{self._path} has an unclosed quote, or a line over the limit of 1 MiB")
+                yield b"".join([header, body, tail])
+                progress.advance(raw.tell() - done)
+                done = raw.tell()
+
+    def _read(self, block: bytes, numeric: set[int]) -> pl.DataFrame:
+        schema = {str(i): pl.Float64 if i in numeric else pl.String for i in range(len(self.names))}
+        comma = self._dialect.decimal == "," and bool(numeric)
+        return pl.read_csv(
+            block, separator=self._dialect.separator, schema=schema, decimal_comma=comma, encoding="utf8-lossy"
+        )
+
+    def _plain(self, block: bytes, columns: Sequence[int]) -> tuple[pl.DataFrame, int] | None:
+        """The columns and the number of lines, if every cell is a number that can be read in one way only."""
+        if self._dialect.decimal == "," and b"." in block:
+            return None
+        try:
+            frame = self._read(block, set(columns)).select([str(index) for index in columns])
+        except pl.exceptions.PolarsError:
+            return None
+        return None if any(frame.null_count().row(0)) else (frame, len(frame))
+
+    def _lenient(
+        self, block: bytes, columns: Sequence[int], drop: bool, line: int, row: int
+    ) -> tuple[pl.DataFrame, int]:
+        try:
+            cells = self._read(block, set())
+        except pl.exceptions.PolarsError:
+            cells = self._read_loosely(block, line)
+        lines = len(cells)
+        cells = cells.select(pl.all().str.strip_chars().fill_null("")).with_row_index("line")
+        cells = cells.filter(pl.any_horizontal(pl.exclude("line") != ""))
+        numbers = cells.select(self._number(pl.col(str(index))) for index in columns)
+        if not drop and any(numbers.null_count().row(0)):
+            first = numbers.select(pl.any_horizontal(pl.all().is_null()).arg_max()).item()
+            index = columns[numbers.row(first).index(None)]
+            cell = cells[first, str(index)]
+            what = f"holds {text.listed([cell])}, which is not a number" if cell else "is empty"
+            where = f"column {text.listed([self.names[index]])}, row {row + first} (line {line + cells[first, 'line']})"
+            raise InputError(f"{self._path}: {where} {what}: correct it, or use --missing drop to leave such rows out")
+        return numbers, lines
+
+    def _read_loosely(self, block: bytes, line: int) -> pl.DataFrame:
+        """Python's reader takes stray quotes and trailing separators, and shows which line is too long."""
+        width, rows = len(self.names), []
+        reader = csv.reader(io.StringIO(block.decode(errors="replace"), newline=""), delimiter=self._dialect.separator, strict=True)
+        try:
+            for cells in reader:
+                if "".join(cells[width:]).strip():
+                    raise csv.Error(f"it has {len(cells)} fields and the header has {width}")
+                rows.append(cells[:width] + [""] * (width - len(cells)))
+        except csv.Error as error:
+            raise InputError(f"{self._path}, line {line + len(rows) - 1}: {error}; check its quotes and separators") from None
+        return pl.DataFrame(rows[1:], schema=dict.fromkeys(rows[0], pl.String), orient="row")
+
+    def _number(self, cell: pl.Expr) -> pl.Expr:
+        """Null unless the cell is a number with this file's decimal mark. Thousands marks must be three digits apart."""
+        decimal = self._dialect.decimal
+        other = ".,".replace(decimal, "")
+        cell, marks = cell.str.replace_all("\u2212", "-", literal=True), rf"[{other}'\u2019\s]"
+        grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{decimal}]\d*)?$")
+        digits = pl.when(grouped).then(cell.str.replace_all(marks, "")).when(~cell.str.contains(f"[{other}]")).then(cell)
+        return digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

@@ -1,0 +1,142 @@
+"""What every source of rows provides, and the one way in which a chunk of rows is measured."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from scaleup import text
+from scaleup.errors import InputError
+from scaleup_kernels.block import Block, as_matrix, slices, to_host
+from scaleup_kernels.passes import NotFiniteError
+
+MOST_COLUMNS = 4096
+_COPY_VALUES = 1 << 21
+
+
+class Mergeable(Protocol):
+    def merged(self, later: Self) -> Self: ...
+
+
+T = TypeVar("T", bound=Mergeable)
+#: One pass over a block with rows, given a number of threads.
+Measure = Callable[[Block, int], T]
+
+
+@dataclass(slots=True)
+class Schema:
+    features: int
+    responses: int
+    #: Each feature's relative rounding error as stored.
+    precision: list[float]
+    #: Whether y has one dimension, so that results have no axis for the responses.
+    single: bool
+    feature_names: Sequence[str] | None = None
+    response_names: Sequence[str] | None = None
+    #: Columns of a table that were not used, and why.
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.features:
+            raise InputError("X has no columns: give at least one feature")
+        if (columns := self.features + self.responses) > MOST_COLUMNS:
+            raise InputError(f"{columns:,} columns are more than the limit of {MOST_COLUMNS:,}; is X transposed?")
+
+    @property
+    def names(self) -> list[str]:
+        """The features' names, then the responses'."""
+        unnamed = ["y"] if self.single else [f"y{i}" for i in range(self.responses)]
+        return [*(self.feature_names or [f"x{i}" for i in range(self.features)]), *(self.response_names or unnamed)]
+
+
+@dataclass(slots=True)
+class Chunk:
+    block: Block
+    #: The number that messages give to its first row, and the file or partition that the number counts in.
+    first_row: int = 0
+    place: str = ""
+
+
+@dataclass(slots=True)
+class Tally(Generic[T]):
+    #: None until a row is seen.
+    value: T | None = None
+    dropped: int = 0
+
+    def merged(self, later: "Tally[T]") -> "Tally[T]":
+        value = self.value.merged(later.value) if self.value and later.value else self.value or later.value
+        return Tally(value, self.dropped + later.dropped)
+
+
+class Source(Protocol):
+    schema: Schema
+    #: Whether producing the rows costs far more than a precise pass over them.
+    costly: bool
+
+    def reduce(self, measure: Measure[T], on_host: bool = False) -> Tally[T]:
+        """Measure every chunk and merge the results in order. `on_host` asks for NumPy arrays."""
+
+
+@dataclass(slots=True)
+class LocalSource:
+    """Chunks that this process produces, one after another."""
+
+    schema: Schema
+    chunks: Callable[[], Iterable[Chunk]]
+    drop: bool
+    threads: int
+    costly: bool = False
+    #: A GPU to send host chunks to.
+    device: str | None = None
+
+    def reduce(self, measure: Measure[T], on_host: bool = False) -> Tally[T]:
+        if self.device and not on_host:
+            from scaleup_kernels.gpu.upload import Streamed
+
+            measure = Streamed(measure, self.device)
+        total: Tally[T] | None = None
+        for chunk in self.chunks():
+            part = tally(chunk, measure, self.schema, self.drop, self.threads, on_host)
+            total = part if total is None else total.merged(part)
+        return total or Tally()
+
+
+def tally(chunk: Chunk, measure: Measure[T], schema: Schema, drop: bool, threads: int, on_host: bool) -> Tally[T]:
+    block = chunk.block
+    if not len(block[0]):
+        return Tally()
+    if drop or (on_host and not isinstance(block[0], np.ndarray)):
+        pieces = (
+            _on_host(Chunk(piece, chunk.first_row + start, chunk.place), measure, schema, drop, threads)
+            for start, piece in slices(block, _COPY_VALUES)
+        )
+        return reduce(Tally.merged, pieces)
+    try:
+        return Tally(measure(block, threads))
+    except NotFiniteError as error:
+        raise _not_finite(error, error.row, chunk, schema) from None
+
+
+def _on_host(chunk: Chunk, measure: Measure[T], schema: Schema, drop: bool, threads: int) -> Tally[T]:
+    block = [to_host(array) for array in chunk.block]
+    keep = np.ones(len(block[0]), bool)
+    for array in block if drop else ():
+        if (missing := np.isnan(array)).any():
+            keep &= ~as_matrix(missing).any(1)
+    dropped = len(keep) - int(np.count_nonzero(keep))
+    if dropped == len(keep):
+        return Tally(None, dropped)
+    try:
+        return Tally(measure([array[keep] for array in block] if dropped else block, threads), dropped)
+    except NotFiniteError as error:
+        raise _not_finite(error, np.flatnonzero(keep)[error.row], chunk, schema) from None
+
+
+def _not_finite(error: NotFiniteError, row: Any, chunk: Chunk, schema: Schema) -> InputError:
+    where = f"column {text.listed([schema.names[error.column]])}, row {chunk.first_row + row}"
+    where += f" of {chunk.place}" if chunk.place else ""
+    if np.isnan(error.value):
+        return InputError(f"{where} is missing (NaN): fill it in, or set missing to 'drop' to leave such rows out")
+    return InputError(f"{where} is infinite: correct it or remove the row")
