@@ -23,8 +23,9 @@ def as_matrix(array: Any) -> Any:
 def to_host(array: Any) -> NDArray[Any]:
     """A NumPy, CuPy or torch array as a NumPy array. Waits for the work queued on the current stream."""
     if hasattr(array, "cpu"):
-        array = array.cpu()
-    return np.asarray(array.get() if hasattr(array, "get") else array)
+        array = array.detach().cpu()
+        return np.asarray(array.float() if "bfloat" in str(array.dtype) else array)
+    return np.asarray(array.get() if hasattr(array, "__cuda_array_interface__") else array)
 
 
 def slices(block: Block, values: int) -> list[tuple[int, Block]]:

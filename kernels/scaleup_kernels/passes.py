@@ -67,7 +67,7 @@ def _precise(engine: Engine, block: Block, frame: Floats, rescale: bool) -> Sums
     while True:
         if rescale and exponent is None:
             exponent = np.zeros(len(shift), np.int64)
-            peaks = _largest_magnitudes(block)
+            peaks = largest_magnitudes(block)
             exponent[1 : len(peaks) + 1] = np.frexp(peaks)[1].clip(-1000, 1000)
             scale[:] = np.ldexp(1.0, -exponent)
             shift *= scale
@@ -81,7 +81,8 @@ def _precise(engine: Engine, block: Block, frame: Floats, rescale: bool) -> Sums
         shift[inexact] = 0
 
 
-def _largest_magnitudes(block: Block) -> Floats:
+def largest_magnitudes(block: Block) -> Floats:
+    """Each column's. Raises `NotFiniteError` for the first NaN or infinity."""
     largest = []
     for start, piece in slices(block, _SCAN_VALUES):
         values = np.hstack([as_matrix(to_host(array)) for array in piece], dtype=np.float64)

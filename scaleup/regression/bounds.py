@@ -38,16 +38,22 @@ def limits(bounds: Bounds, features: Sequence[str], intercept: bool) -> Floats:
             known = text.listed(["intercept"] * intercept + list(features))
             raise InputError(f"a bound names {text.listed([key])}, which is not among the coefficients: {known}")
         try:
-            lower, upper = (side if given is None else float(given) for given, side in zip(pair, (-inf, inf), strict=True))
+            lower, upper = (
+                side if given is None else float(given) for given, side in zip(pair, (-inf, inf), strict=True)
+            )
         except (TypeError, ValueError):
-            raise InputError(f"the bound on {text.listed([key])} must be (lower, upper), with None for no limit") from None
+            raise InputError(
+                f"the bound on {text.listed([key])} must be (lower, upper), with None for no limit"
+            ) from None
         table[:, index] = lower, upper = np.maximum(lower, table[0, index]), np.minimum(upper, table[1, index])
         if not (lower <= upper and lower < inf and upper > -inf):
             raise InputError(f"contradictory bounds: {text.listed([key])} cannot be from {lower:g} up to {upper:g}")
     return table
 
 
-def bounded(solution: Solution, response: int, free_fit: Floats, box: Floats) -> tuple[Floats, float, NDArray[np.bool_]]:
+def bounded(
+    solution: Solution, response: int, free_fit: Floats, box: Floats
+) -> tuple[Floats, float, NDArray[np.bool_]]:
     """One response's best coefficients inside the box, its residual sum, and which coefficients a bound holds.
 
     Everything is in the scaled units of the sums.
@@ -75,7 +81,9 @@ def bounded(solution: Solution, response: int, free_fit: Floats, box: Floats) ->
         held[inward.argmax()] = False
 
 
-def _solve_rest(solution: Solution, response: int, point: Floats, held: NDArray[np.bool_]) -> tuple[Floats, float, Floats]:
+def _solve_rest(
+    solution: Solution, response: int, point: Floats, held: NDArray[np.bool_]
+) -> tuple[Floats, float, Floats]:
     """The best fit with some coefficients held, its residual sum, and the residual's pull on each held one."""
     count, responses = len(point), len(solution.elimination.answers)
     column, precision = count + response, solution.precision.copy()

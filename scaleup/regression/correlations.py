@@ -73,7 +73,10 @@ def correlation(
         sums, dropped = sums_of(source, precise)
         cross, mass = sums.centred()[1], sums.mass[1 : sums.size]
         # The fast sums serve unless they are out of range, or centring has cancelled their digits.
-        if precise or ((mass > passes.SMALLEST**2) & (mass < passes.LARGEST**2) & (mass < 100 * cross.diagonal())).all():
+        if (
+            precise
+            or ((mass > passes.SMALLEST**2) & (mass < passes.LARGEST**2) & (mass < 100 * cross.diagonal())).all()
+        ):
             break
     if sums.rows < 2:
         raise InputError("too few rows: a correlation needs at least 2")

@@ -36,7 +36,9 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
         sums, dropped = sums_of(source, precise)
         if sums.rows < schema.features + intercept and not underdetermined:
             after = f" after dropping {dropped:,}" if dropped else ""
-            raise InputError(f"too few rows: {sums.rows:,}{after} cannot fix {schema.features + intercept} coefficients")
+            raise InputError(
+                f"too few rows: {sums.rows:,}{after} cannot fix {schema.features + intercept} coefficients"
+            )
         result = eliminate(sums if intercept else unshifted(sums), precision, schema.responses)
         if sums.error <= PRECISE_ERROR or (
             result.rank == schema.features + intercept

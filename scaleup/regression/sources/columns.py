@@ -10,7 +10,7 @@ import numpy as np
 
 from scaleup import text
 from scaleup.errors import InputError
-from scaleup_kernels.block import columns_of
+from scaleup_kernels.block import columns_of, to_host
 from scaleup_kernels.cpu.layout import DTYPES
 
 READABLE = frozenset(DTYPES)
@@ -55,7 +55,7 @@ def columns(data: Any, role: str) -> Columns:
     if library == "torch":
         data = data.detach()
         if not data.is_cuda:
-            return _array(data.float().numpy() if "bfloat" in str(data.dtype) else data.numpy(), role, data.dtype)
+            return _array(to_host(data), role, data.dtype)
     if library in ("torch", "cupy"):
         return _whole(data, role, data.dtype, lambda start, stop: [data[start:stop]])
     try:

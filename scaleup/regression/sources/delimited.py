@@ -122,14 +122,18 @@ class DelimitedTable:
     def _read_loosely(self, block: bytes, line: int) -> pl.DataFrame:
         """Python's reader takes stray quotes and trailing separators, and shows which line is too long."""
         width, rows = len(self.names), []
-        reader = csv.reader(io.StringIO(block.decode(errors="replace"), newline=""), delimiter=self._dialect.separator, strict=True)
+        reader = csv.reader(
+            io.StringIO(block.decode(errors="replace"), newline=""), delimiter=self._dialect.separator, strict=True
+        )
         try:
             for cells in reader:
                 if "".join(cells[width:]).strip():
                     raise csv.Error(f"it has {len(cells)} fields and the header has {width}")
                 rows.append(cells[:width] + [""] * (width - len(cells)))
         except csv.Error as error:
-            raise InputError(f"{self._path}, line {line + len(rows) - 1}: {error}; check its quotes and separators") from None
+            raise InputError(
+                f"{self._path}, line {line + len(rows) - 1}: {error}; check its quotes and separators"
+            ) from None
         return pl.DataFrame(rows[1:], schema=dict.fromkeys(rows[0], pl.String), orient="row")
 
     def _number(self, cell: pl.Expr) -> pl.Expr:
@@ -138,5 +142,7 @@ class DelimitedTable:
         other = ".,".replace(decimal, "")
         cell, marks = cell.str.replace_all("\u2212", "-", literal=True), rf"[{other}'\u2019\s]"
         grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{decimal}]\d*)?$")
-        digits = pl.when(grouped).then(cell.str.replace_all(marks, "")).when(~cell.str.contains(f"[{other}]")).then(cell)
+        digits = (
+            pl.when(grouped).then(cell.str.replace_all(marks, "")).when(~cell.str.contains(f"[{other}]")).then(cell)
+        )
         return digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

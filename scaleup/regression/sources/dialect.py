@@ -17,7 +17,9 @@ _SEPARATORS = "\t;|, "
 _SAMPLE_CELLS = 50_000
 _MISSING = re.compile(r"|-+|\.|\?|#?n/?a|nan|null|none|#\w+[/\w]*[!?]", re.IGNORECASE)
 #: Anything that was meant as a number, also in forms that are then refused by name.
-_NUMBER_LIKE = re.compile(r"[-+\u2212(]?\s?[$€£¥]?\s?[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*(e[-+\u2212]?\d+)?\s?[%$€£¥]?[-)]?", re.I)
+_NUMBER_LIKE = re.compile(
+    r"[-+\u2212(]?\s?[$€£¥]?\s?[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*(e[-+\u2212]?\d+)?\s?[%$€£¥]?[-)]?", re.I
+)
 _DATE = re.compile(r"\d{1,4}\.\d{1,2}\.\d{1,4}")
 #: With its mark as the thousands separator, this would be a whole number.
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -115,5 +117,7 @@ def _decimal(cells: set[str], separator: str) -> str:
         return votes.most_common(1)[0][0]
     usual = "," if separator == ";" else "."
     if doubtful := [cell for cell in open_cases if usual not in cell]:
-        raise InputError(f"{text.listed(doubtful[:1])} may have a decimal mark or a thousands mark: say which with --decimal")
+        raise InputError(
+            f"{text.listed(doubtful[:1])} may have a decimal mark or a thousands mark: say which with --decimal"
+        )
     return usual if open_cases else "."

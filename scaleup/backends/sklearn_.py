@@ -1,0 +1,17 @@
+"""scikit-learn."""
+
+from typing import Any
+
+from sklearn import config_context
+from sklearn.linear_model import LinearRegression
+
+from scaleup.backends.arrays import Answer
+
+_KEEP_EVERY_COLUMN = {"tol": 0} if "tol" in LinearRegression().get_params() else {}
+
+
+def sklearn(X: Any, y: Any) -> Answer:
+    """With `tol=0`, where the version has it: the default is a rank cut-off that drops real columns."""
+    with config_context(assume_finite=True):
+        model = LinearRegression(**_KEEP_EVERY_COLUMN).fit(X, y)
+    return model.coef_, model.intercept_

@@ -1,0 +1,97 @@
+"""The commands on a user's own table."""
+
+import csv
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from scaleup import text
+from scaleup.errors import InputError
+
+#: Up to this size a file is read a second time, for the residual statistics, without being asked.
+_CHEAP_BYTES = 64 << 20
+
+_File = Annotated[Path, Argument(help="CSV, TSV or Parquet, or a folder of Parquet files.")]
+_Columns = Annotated[str | None, Option(metavar="A,B", help="The columns to use. By default, all the numeric ones.")]
+_Missing = Annotated[str, Option(metavar="raise|drop", help="What to do with a row that has an empty or a bad cell.")]
+_Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark, if the file leaves it open.")]
+_Json = Annotated[bool, Option("--json", help="Print JSON.")]
+_Plot = Annotated[Path | None, Option(metavar="FILE", help="Save a plot, as .png, .svg or .pdf.")]
+
+
+def fit(
+    file: _File,
+    y: Annotated[list[str], Option(metavar="COLUMN", help="The response. Repeat it for several.")],
+    x: _Columns = None,
+    intercept: Annotated[bool, Option(help="Fit a constant term.")] = True,
+    bound: Annotated[list[str] | None, Option(metavar="'NAME>=0'", help="Limit a coefficient. Repeatable.")] = None,
+    missing: _Missing = "raise",
+    decimal: _Decimal = None,
+    residuals: Annotated[
+        bool | None,
+        Option(help="Read the file again for residual statistics. By default, for the table of a file under 64 MiB."),
+    ] = None,
+    as_json: _Json = False,
+    plot: _Plot = None,
+) -> None:
+    """Fit a linear regression to the columns of a file."""
+    from scaleup.regression.fitting import fit_file
+
+    bounds = _bounds(bound) if bound else None
+    drop: Any = missing
+    result = fit_file(file, y[0] if len(y) == 1 else y, _names(x), intercept, bounds, drop, decimal=decimal)
+    if residuals is None:
+        residuals = not as_json and file.is_file() and file.stat().st_size < _CHEAP_BYTES
+    output = json.dumps(result.to_dict(residuals), indent=1) if as_json else result.summary(residuals)
+    _finish(result, output, plot)
+
+
+def corr(
+    file: _File,
+    x: _Columns = None,
+    missing: _Missing = "raise",
+    decimal: _Decimal = None,
+    as_json: _Json = False,
+    plot: _Plot = None,
+) -> None:
+    """Print the correlations between the columns of a file."""
+    from scaleup.regression.correlations import correlation
+
+    drop: Any = missing
+    result = correlation(file, _names(x), drop, decimal=decimal)
+    _finish(result, json.dumps(result.to_dict(), indent=1) if as_json else str(result), plot)
+
+
+def _finish(result: Any, output: str, plot: Path | None) -> None:
+    print(output, flush=True)  # first, so that a plot that cannot be saved does not cost the result
+    if plot:
+        result.plot(plot)
+
+
+def _names(given: str | None) -> list[str] | None:
+    """Names with commas between them. One that has a comma of its own goes in double quotes."""
+    return None if given is None else [name for name in next(csv.reader([given], skipinitialspace=True), []) if name]
+
+
+def _bounds(expressions: list[str]) -> dict[str, tuple[float, float]]:
+    bounds: dict[str, tuple[float, float]] = {}
+    for expression in expressions:
+        try:
+            name, lower, upper = _bound(expression)
+        except ValueError:
+            forms = "'x>=0', 'intercept<=5', '0<=x<=1' or 'x=2'"
+            raise InputError(f"cannot read the bound {text.listed([expression])}: write it like {forms}") from None
+        earlier = bounds.get(name, (lower, upper))
+        bounds[name] = max(lower, earlier[0]), min(upper, earlier[1])
+    return bounds
+
+
+def _bound(expression: str) -> tuple[str, float, float]:
+    parts = [part.strip() for part in re.split("(<=|>=|==?)", expression)]
+    if len(parts) == 5 and parts[1] == parts[3] == "<=":
+        return parts[2], float(parts[0]), float(parts[4])
+    name, sign, number = parts
+    return name, float("-inf" if sign == "<=" else number), float("inf" if sign == ">=" else number)

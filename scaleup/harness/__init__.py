@@ -1,0 +1,1 @@
+"""Measuring: problems and their exact answers, workers under limits, and the sweep."""

@@ -1,0 +1,1 @@
+"""The stored format of a run. It is read and written here alone."""

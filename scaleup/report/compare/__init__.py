@@ -1,0 +1,1 @@
+"""Is the new code slower, less accurate or hungrier than the old? One judgement, for run folders and for pytest-benchmark."""

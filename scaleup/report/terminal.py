@@ -1,0 +1,102 @@
+"""A sweep in the terminal: progress while it runs, and the ranked table when it ends."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from scaleup import text
+from scaleup.records.model import Cell, Event, Run
+from scaleup.report import answers
+from scaleup.report.curves import at_first_condition, panels_of, title
+from scaleup.report.ranking import HEADINGS, ranking
+
+_PIPED_WIDTH = 200
+
+
+def console(stderr: bool = False) -> Console:
+    """Prints text as it is. Output to a file or a pipe is not folded to a terminal's width."""
+    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not (made.is_terminal or made.is_jupyter):
+        made.width = _PIPED_WIDTH
+    return made
+
+
+def print_table(
+    heading: str, headings: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = ()
+) -> None:
+    """The last column is prose, and the only one that wraps."""
+    columns = [
+        Column(name, justify="right" if i in right else "left", no_wrap=i < len(headings) - 1, overflow="fold")
+        for i, name in enumerate(headings)
+    ]
+    table = Table(
+        *columns, title=Text(heading, "bold"), title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
+    )
+    for row in rows:
+        table.add_row(*map(Text, row))
+    out = console()
+    if out.is_terminal or out.is_jupyter:
+        out.print(table)
+    else:
+        with out.capture() as captured:
+            out.print(table)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_results(runs: Sequence[Run]) -> None:
+    panels = panels_of(runs)
+    for panel, curves in at_first_condition(panels).items():
+        print_table(title(panel), HEADINGS, ranking(curves), right=(0, 2, 3, 4, 5, 6))
+    if len({panel.condition for panel in panels}) > 1:
+        for question, answer in answers.breaking_points(panels):
+            console().print(f"{question}. {answer}")
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[Event], None]]:
+    """A live bar on a terminal or in a notebook; otherwise a line for each cell that was tried."""
+    out = console(stderr=True)
+    if not (out.is_terminal or out.is_jupyter):
+
+        def print_line(event: Event) -> None:
+            if event.ended and event.cell.status not in ("skipped", "unavailable"):
+                place = f"[{event.done}/{event.total}{_remaining(event, ', ')}]"
+                out.print(f"{place} {_name(event.cell)}: {_outcome(event.cell)}", soft_wrap=True)
+
+        yield print_line
+        return
+    words = progress.TextColumn("{task.description}", markup=False)
+    parts = progress.BarColumn(20), progress.MofNCompleteColumn(), progress.TimeElapsedColumn(), words
+    # A redraw takes a millisecond of a core that a backend is being timed on, so there are few.
+    with progress.Progress(*parts, console=out, transient=True, refresh_per_second=1) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def redraw(event: Event) -> None:
+            description = _name(event.cell) + _remaining(event, "; ")
+            bar.update(task, completed=event.done, total=event.total, description=description, refresh=not event.ended)
+            if event.ended and event.cell.status in ("wrong", "timeout", "oom", "error"):
+                out.print(f"{_name(event.cell)}: {_outcome(event.cell)}")
+
+        yield redraw
+
+
+def _remaining(event: Event, lead: str) -> str:
+    if event.remaining_seconds is None or event.done == event.total:
+        return ""
+    minutes, seconds = divmod(round(event.remaining_seconds), 60)
+    return f"{lead}about {minutes}:{seconds:02} left"
+
+
+def _name(cell: Cell) -> str:
+    extras = " on device" * (cell.placement == "device") + (f", condition {cell.condition:g}" if cell.condition else "")
+    return f"{text.printable(cell.backend, 60)} {text.rows(cell.n)} x {cell.features} {cell.dtype}{extras}"
+
+
+def _outcome(cell: Cell) -> str:
+    if cell.status != "ok" or cell.seconds is None:
+        return f"{cell.status}, {text.printable(cell.reason, 200)}"
+    return text.seconds(cell.seconds) + (f", {cell.digits:.1f} digits" if cell.digits is not None else "")
