@@ -95,7 +95,7 @@ class LocalSource:
         if self.device and not on_host:
             from scaleup_kernels.gpu.upload import Streamed
 
-            measure = Streamed(measure, self.device)
+            measure = Streamed(measure, self.device, self.schema.responses)
         total: Tally[T] | None = None
         for chunk in self.chunks():
             part = tally(chunk, measure, self.schema, self.drop, self.threads, on_host)

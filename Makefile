@@ -1,0 +1,52 @@
+# ARGS="..." passes flags to the command of a target.
+PYTHON ?= python3
+VENV ?= .venv
+# TORCH=cpu takes torch's CPU build, which is a few GB smaller than the default on Linux.
+TORCH ?= default
+BASE ?= HEAD
+
+# Colab cannot make a virtual environment, and its libraries must stay as they are: there, use its own interpreter.
+ifdef COLAB_RELEASE_TAG
+RUN := PYTHONPATH=.:kernels $(PYTHON)
+READY := in-place
+else
+RUN := $(VENV)/bin/python
+READY := $(VENV)/.installed
+endif
+
+.PHONY: setup in-place test lint bench-cpu bench-gpu perf-check install-check
+
+setup: $(READY)
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+ifeq ($(TORCH),cpu)
+	$(RUN) -m pip install -c constraints.txt torch --index-url https://download.pytorch.org/whl/cpu
+endif
+	$(RUN) -m pip install -c constraints.txt -e '.[torch,peers,dask,dev]'
+	touch $@
+
+in-place:
+	@$(PYTHON) bench/prepare.py base
+
+test: $(READY)
+	$(RUN) -m pytest -n auto --maxprocesses 4 $(ARGS)
+
+lint: $(READY)
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(RUN) -m mypy
+	$(VENV)/bin/lint-imports
+
+bench-cpu: $(READY)
+	$(RUN) -m scaleup run cpu $(ARGS)
+
+# prepare.py stops at once without a GPU. Otherwise it installs what is missing and prints the interpreter to use.
+bench-gpu:
+	@python="$$($(PYTHON) bench/prepare.py gpu $(VENV))" && PYTHONPATH=.:kernels "$$python" -m scaleup run gpu $(ARGS)
+
+perf-check: $(READY)
+	$(RUN) bench/gate.py '$(BASE)' $(ARGS)
+
+install-check: $(READY)
+	$(RUN) bench/install_check.py $(ARGS)

@@ -1,0 +1,18 @@
+"""The solver's other kernels."""
+
+import pytest
+
+from scaleup.harness.problems import Problem
+
+CASES = {
+    "float32": (Problem(200_000, 8, "float32"), "narrow"),
+    "wide": (Problem(10_000, 64), "tiled"),
+    "precise": (Problem(50_000, 8, condition=1e7), "precise"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_fused(measure_backend, check, case):
+    problem, path = CASES[case]
+    *_, details = measure_backend("fused", problem, fewest_digits=12)
+    check(details["path"] == path, f"the {details['path']} kernel ran, not the {path} one")

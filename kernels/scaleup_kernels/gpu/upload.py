@@ -1,0 +1,87 @@
+"""Stream host arrays through a GPU: one piece is summed while the next is sent, and a third is staged in pinned memory."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cache
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import torch
+
+from scaleup_kernels.ahead import ahead
+from scaleup_kernels.block import Block, as_matrix, columns_of, slices
+from scaleup_kernels.passes import NotFiniteError
+
+#: At most three pieces of 32 MB are on the device at a time, which leaves the passes room under 256 MB.
+_PIECE_VALUES = 1 << 22
+#: More threads than this add nothing to a copy in memory.
+_COPY_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """A pass over host arrays that runs on a device. The last `responses` columns become Y, and the rest X."""
+
+    measure: Callable[[Block, int], Any]
+    device: str
+    responses: int
+
+    def __call__(self, block: Block, threads: int) -> Any:
+        device, total = torch.device(self.device), None
+        if device.type == "cuda" and device.index is None:  # the staging thread has a current device of its own
+            device = torch.device("cuda", torch.cuda.current_device())
+        for start, piece in ahead(self._pieces(block, device, min(threads, _COPY_THREADS))):
+            try:
+                part = self.measure(piece, threads)
+            except NotFiniteError as error:
+                raise NotFiniteError(start + error.row, error.column, error.value) from None
+            total = part if total is None else total.merged(part)
+        return total
+
+    def _pieces(self, block: Block, device: Any, threads: int) -> Iterator[tuple[int, Block]]:
+        """Each stage waits for its own work, as a pass does for its result, so no buffer is reused too early."""
+        on_gpu, pieces = device.type == "cuda", slices(block, _PIECE_VALUES)
+        widths = np.cumsum([columns_of(array) for array in block])
+        split, rows = int(np.searchsorted(widths, widths[-1] - self.responses)) + 1, len(pieces[0][1][0])
+        sides = slice(0, split), slice(split, None)
+        pinned = [[_like(block[side], rows, pin_memory=on_gpu) for side in sides] for _ in pieces[:2]]
+
+        def staged() -> Iterator[tuple[int, Block]]:
+            with ThreadPoolExecutor(threads) as pool:
+                for (start, piece), buffers in zip(pieces, cycle(pinned)):
+                    for side, buffer in zip(sides, buffers, strict=True):
+                        _stage(piece[side], buffer.numpy()[: len(piece[0])], pool, threads)
+                    yield start, [buffer[: len(piece[0])] for buffer in buffers]
+
+        stream = _copy_stream(device) if on_gpu else None
+        for start, piece in ahead(staged()):
+            with torch.cuda.stream(stream) if stream else nullcontext():
+                sent = [buffer.to(device, non_blocking=True, copy=True) for buffer in piece]
+            if stream:
+                stream.synchronize()
+            yield start, sent
+
+
+@cache
+def _copy_stream(device: Any) -> Any:
+    """Kept, because torch's allocator reuses memory only within a stream."""
+    return torch.cuda.Stream(device)
+
+
+def _like(arrays: Block, rows: int, pin_memory: bool) -> Any:
+    """float32 travels as it is, at half the bytes."""
+    dtype = torch.float32 if all(array.dtype == np.float32 for array in arrays) else torch.float64
+    return torch.empty((rows, sum(map(columns_of, arrays))), dtype=dtype, pin_memory=pin_memory)
+
+
+def _stage(arrays: Block, staged: Any, pool: ThreadPoolExecutor, threads: int) -> None:
+    step = max(4096, -(-len(staged) // threads))
+
+    def copy(start: int) -> None:
+        rows = slice(start, start + step)
+        np.concatenate([as_matrix(array)[rows] for array in arrays], 1, staged[rows])
+
+    list(pool.map(copy, range(0, len(staged), step)))

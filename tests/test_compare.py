@@ -1,0 +1,140 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import ROOT
+from runs import stored, timed
+
+from scaleup.records.model import Cell
+from scaleup.report.compare import cases, judgement
+
+
+def rounds(folder, times, extra=None, cpu="a CPU", name="case"):
+    folder.mkdir()
+    for index, seconds in enumerate(times):
+        entry = {
+            "name": name,
+            "fullname": name,
+            "stats": {"min": seconds, "data": [seconds, seconds * 1.02]},
+            "extra_info": extra,
+        }
+        (folder / f"{index}.json").write_text(
+            json.dumps({"machine_info": {"cpu": {"brand_raw": cpu}}, "benchmarks": [entry]})
+        )
+    return folder
+
+
+def verdicts(base, new):
+    return {finding.name: finding.verdict for finding in judgement.compare(cases.read(base), cases.read(new))}
+
+
+STEADY = 1 + 0.02 * np.random.default_rng(0).normal(size=12)
+
+
+@pytest.mark.parametrize(
+    ("times", "extra", "verdict"),
+    [
+        ([1] * 12, {}, "same"),
+        ([1.05] * 12, {}, "same"),
+        ([1.25] * 12, {}, "slower"),
+        ([0.7] * 12, {}, "faster"),
+        ([1.25] * 12, {"threshold": 0.5}, "same"),
+        ([1] * 11 + [9], {}, "same"),  # one spoilt process
+        ([1.3] * 6 + [1.05] * 6, {}, "ambiguous"),  # not confirmed
+        ([0.7, 1.9] * 6, {}, "ambiguous"),  # not significant
+        ([1.13], {}, "ambiguous"),
+        ([1.5], {}, "slower"),
+        ([1] * 12, {"digits": 9}, "less accurate"),
+        ([1] * 12, {"peak_bytes": 2e8}, "more memory"),
+        ([1] * 12, {"peak_bytes": 1.1e8}, "same"),
+        ([0.1] * 12, {"failure": "2 digits"}, "wrong"),
+    ],
+)
+def test_verdicts(tmp_path, times, extra, verdict):
+    base = rounds(tmp_path / "base", STEADY.tolist(), {"digits": 15, "peak_bytes": 1e8})
+    assert verdicts(base, rounds(tmp_path / "new", times, extra)) == {"case": verdict}
+
+
+def test_noise_alone_rarely_fails():
+    rng, threshold = np.random.default_rng(0), np.log(1.1)
+    for shift, most, least in ((0, 0.002, 0), (np.log(1.25), 1, 0.95)):
+        found = [
+            judgement.paired_verdict((shift + 0.08 * rng.standard_t(4, 16)).tolist(), threshold)[0] for _ in range(2000)
+        ]
+        assert least <= found.count("slower") / 2000 <= most
+
+
+def test_exit_statuses_and_markdown(cli, tmp_path):
+    base = rounds(tmp_path / "base", [1])
+    assert cli("compare", base / "0.json", base / "0.json").returncode == 0
+    renamed = rounds(tmp_path / "renamed", [1], name="a|`b` <i>")
+    done = cli("compare", base, renamed, "--markdown", "summary.md")
+    assert done.returncode == 1 and "1 vanished, 1 new" in done.stdout
+    assert "| new |  | 1 s |  | `` a\\|`b` <i> `` |" in (tmp_path / "summary.md").read_text()
+    (tmp_path / "empty.json").touch()
+    (tmp_path / "other.json").write_text("[]")
+    assert cli("compare", base, "empty.json").returncode == 1
+    for first, second, message in [
+        ("empty.json", base, "measured nothing"),
+        (base, "other.json", "not pytest-benchmark"),
+        (base, "absent", "check the path"),
+    ]:
+        done = cli("compare", first, second)
+        assert done.returncode == 2 and message in done.stderr
+
+
+def test_run_folders(tmp_path):
+    def stopped(name, status):
+        return Cell(name, 100, 1, "float64", status=status, reason="why")
+
+    before = [timed(name, 100, 1e-3) for name in "abcde"] + [timed("near", 100, 4.9), stopped("never", "unavailable")]
+    after = [
+        timed("a", 100, 1.03e-3),
+        timed("b", 100, 3e-3),
+        timed("c", 100, 1e-4, status="wrong"),
+        stopped("d", "error"),
+    ]
+    after += [stopped("e", "timeout"), stopped("near", "timeout"), stopped("never", "unavailable"), timed("f", 100, 1)]
+    found = verdicts(stored(tmp_path / "base", before).folder, stored(tmp_path / "new", after).folder)
+    assert list(found.values()) == ["same", "slower", "wrong", "vanished", "slower", "ambiguous", "new"]
+
+
+def test_other_machines_need_a_reference(cli, tmp_path):
+    stored(tmp_path / "base", [timed("unit", 100, 1e-3), timed("b", 100, 2e-3)])
+    for name, seconds, status in (("alike", 1e-2, 0), ("worse", 3e-2, 1)):
+        stored(tmp_path / name, [timed("unit", 100, 5e-3), timed("b", 100, seconds)], cpu="slower")
+        assert cli("compare", "base", name, "--reference", "unit").returncode == status
+    done = cli("compare", "base", "alike")
+    assert done.returncode == 2 and "cpu a CPU against slower" in done.stderr
+
+
+def test_the_gate_runs_each_sides_own_code(tmp_path):
+    """On a stand-in project whose answer, not its speed, has changed."""
+    files = {
+        "scaleup/__init__.py": "DIGITS = 15\n",
+        "kernels/scaleup_kernels/__init__.py": "",
+        "bench/test_it.py": "import scaleup\ndef test_it(benchmark):\n"
+        "    benchmark.extra_info['digits'] = scaleup.DIGITS\n    benchmark.pedantic(sum, [range(999)])\n",
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(content)
+    for command in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-m", "base"],
+    ):
+        subprocess.run(["git", *command], cwd=tmp_path, check=True, capture_output=True)
+    (tmp_path / "scaleup/__init__.py").write_text("DIGITS = 7\n")
+    before = sorted(tmp_path.rglob("*"))
+
+    def gate(revision):
+        return subprocess.run(
+            [sys.executable, ROOT / "bench/gate.py", revision], cwd=tmp_path, capture_output=True, text=True
+        )
+
+    done = gate("HEAD")
+    assert done.returncode == 1 and "15.0 to 7.0 digits" in done.stdout
+    assert gate("no-such-revision").returncode == 2 and sorted(tmp_path.rglob("*")) == before

@@ -1,0 +1,142 @@
+import csv
+import json
+import shutil
+
+import pytest
+from conftest import ROOT
+from playwright.sync_api import sync_playwright
+from runs import stored, timed
+
+import scaleup
+from scaleup.records.model import BackendInfo, Cell
+from scaleup.report.answers import answers
+from scaleup.report.curves import panels_of
+from scaleup.report.outputs import write_outputs
+from scaleup.report.ranking import ranking
+from scaleup.report.scaling import plot_scaling
+
+SIZES = [10**power for power in range(3, 8)]
+HOSTILE = '=1+1 <img src=x onerror="document.title=1"> $\\bad{$ [bold]\x1b[2J'
+
+
+@pytest.fixture
+def run(tmp_path):
+    cells = [timed("fused", n, 2e-5 + n * 1e-9) for n in SIZES]
+    cells += [timed("small", n, n * 1e-8) for n in SIZES[:-1]] + [
+        Cell("small", 10**7, 1, "float64", status="oom", reason="too big")
+    ]
+    cells += [timed("twin", n, n * 1.02e-8) for n in SIZES[:-1]]
+    cells += [timed(HOSTILE, n, 1e-9, status="wrong", digits=1.0, reason=HOSTILE) for n in SIZES]
+    cells += [timed("gpu", n, 3e-4 + n * 1e-11, placement="device") for n in SIZES]
+    cells += [timed("gpu", n, 3e-4 + n * 3e-9, transfer_seconds=n * 1e-9) for n in SIZES]
+    cells += [timed("net", n, 1.002, digits=None, error_ratio=1.02) for n in SIZES]
+    return stored(
+        tmp_path / "run",
+        cells,
+        backends=[BackendInfo("gpu", runs_on="cupy"), BackendInfo("net", "network", call=HOSTILE)],
+    )
+
+
+def test_the_answers(run):
+    (curves,) = panels_of([run]).values()
+    found = dict(answers(curves))
+    assert (
+        found["Fastest correct backend"]
+        == "small and twin tie at 1e3 rows; fused from 1e4 to 1e5 rows; gpu (on device) from 1e6 to 1e7 rows."
+    )
+    assert found["Among the libraries alone"].startswith(
+        "small and twin tie from 1e3 to 1e4 rows; gpu (on device) from 1e5"
+    )
+    assert found["The GPU, data already on it"] == "It overtakes the CPU from 1e6 rows, and is 25x as fast at 1e7."
+    assert found["The GPU, transfer included"] == "It does not overtake the CPU: at 1e7 rows it takes 3.0x as long."
+    assert "2,505x the time of gpu (on device). Its held-out error is 1.020 times" in found["The network"]
+    rows = ranking(curves)
+    assert [row[0] for row in rows] == ["1", "2", "3", "4", "4", "", ""] and rows[3][-1] == "oom at 1e7: too big"
+    assert curves[1].exponent == pytest.approx(1)
+
+
+def test_the_plot(run):
+    figure = plot_scaling([run])
+    linear, network = figure.axes
+    assert (linear.get_xscale(), linear.get_yscale()) == ("log", "log")
+    assert [1.002] * 5 in [list(line.get_ydata()) for line in network.lines]
+    legend = {entry.get_text().strip() for entry in figure.legends[0].texts}
+    assert {
+        "fused",
+        "gpu (from host)",
+        "reading the data once",
+        "sending it to the GPU",
+        "stopped here",
+        "wrong answer",
+    } <= legend
+
+
+def test_names_stay_text_in_the_terminal_and_the_csv(run, cli):
+    done = cli("report", run.folder)
+    assert "[bold]" in done.stdout and "\x1b" not in done.stdout
+    rows = list(csv.reader((run.folder / "results.csv").read_text().splitlines()))
+    assert not any(entry.startswith("=") for row in rows for entry in row) and rows[15][0].startswith("'=1+1")
+
+
+@pytest.mark.parametrize(
+    "cells", [[], [Cell("b", 10, 1, "float64", status="error", reason="no")], [timed("b", 10, 1e-3)]]
+)
+@pytest.mark.filterwarnings("error")
+def test_a_run_with_little_in_it_still_reports(tmp_path, cells):
+    write_outputs([stored(tmp_path, cells)], tmp_path)
+    expected = (
+        "There are no cells"
+        if not cells
+        else "b at 10 rows"
+        if cells[0].seconds
+        else "No backend gave a correct answer"
+    )
+    assert expected in (tmp_path / "report.html").read_text()
+
+
+def test_runs_are_overlaid_and_left_alone(run, cli, tmp_path):
+    other = stored(tmp_path / "laptop", [timed("fused", n, n * 1e-13, threads=8) for n in SIZES], cpu="another")
+    assert "own report would be lost" in cli("report", run.folder, other.folder, "--out", run.folder).stderr
+    assert cli("report", run.folder, other.folder).returncode == 0 and not (run.folder / "report.html").exists()
+    assert "fused [laptop] from 1e3 to 1e7 rows" in (tmp_path / "report/report.html").read_text()
+
+
+def test_damage_and_later_formats_are_named(run):
+    cells, header = run.folder / "cells.jsonl", run.folder / "run.json"
+    cells.write_text("{}\n" + cells.read_text())
+    with pytest.raises(ValueError, match=r"cells\.jsonl, line 1 is damaged"):
+        scaleup.load(run.folder)
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 99}))
+    with pytest.raises(ValueError, match="upgrade scaleup"):
+        scaleup.load(run.folder)
+
+
+def test_stored_runs_open_whole():
+    folders = [ROOT / "tests/format-1", *ROOT.glob("results/reference-*")]
+    for folder in folders:
+        lines = [json.loads(line) for line in (folder / "cells.jsonl").read_text().splitlines()]
+        cells = scaleup.load(folder).cells
+        assert lines and all(line.items() <= vars(cell).items() for line, cell in zip(lines, cells, strict=True))
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_page_in_a_browser(run, width):
+    browser_path = next(filter(None, map(shutil.which, ["chromium", "google-chrome", "chromium-browser"])), None)
+    if not browser_path:
+        pytest.skip("Chromium is not installed")
+    write_outputs([run], run.folder)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=browser_path).new_page(
+            viewport={"width": width, "height": 800}
+        )
+        problems = []
+        page.on("pageerror", problems.append)
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request))
+        page.goto((run.folder / "report.html").as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+        assert page.title() == "scaleup report" and "<img src=x" in page.inner_text("#table")
+        for first in ("0.001 µs", "1 s"):
+            page.get_by_role("button", name="time").click()
+            assert page.inner_text("#table tbody tr td:nth-child(9)") == first
+        assert not problems
