@@ -1,7 +1,7 @@
 """Is the working tree slower than a revision? Run as `make perf-check BASE=<rev>`.
 
-Both sides are copied to a scratch folder, and their own benchmark suites run there in alternating fresh processes. After
-the first pairs only the undecided cases go on, so that time is spent where the doubt is.
+Both sides are copied to a scratch folder, and their own benchmark suites run there in alternating fresh processes.
+After the first pairs only the undecided cases go on, so that time is spent where the doubt is.
 """
 
 import argparse

@@ -15,7 +15,7 @@ class _NotebookFigure(Figure):
 
 
 def new_figure(width: float, height: float, layout: bool = True) -> Figure:
-    return _NotebookFigure(figsize=(width, height), layout="constrained" if layout else "none")
+    return _NotebookFigure(figsize=(width, height), layout="constrained" if layout else None)
 
 
 def rendered(figure: Figure, kind: str, dpi: int = 150) -> bytes:

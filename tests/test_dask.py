@@ -43,7 +43,7 @@ def test_frames_and_partitions_of_unknown_length():
     assert fit.features == ["a", "b", "c"]
     same_fit(scaleup.fit(kept[["a", "b", "c"]].values, kept.y.values), expected)
     assert scaleup.correlation(frame)["a", "y"] == pytest.approx(np.corrcoef(X[:, 0], Y)[0, 1])
-    with pytest.raises(ValueError, match="partition . has"):
+    with pytest.raises(ValueError, match=r"partition \d has"):
         scaleup.fit(kept[["a"]], frame.y)
 
 

@@ -49,7 +49,7 @@ def agrees_with_the_cpu(sums, block):
     assert (np.abs((sums.gram - cpu.gram).sum(0)) <= 2 * sums.error * scale).all() and sums.checksum == cpu.checksum
 
 
-def test_triton_under_its_interpreter():
+def test_triton_under_its_interpreter(monkeypatch):
     pytest.importorskip("triton", "3.7")  # older interpreters fail with a current NumPy
     if not INTERPRETING:  # the switch is read when Triton is imported
         command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_triton_under_its_interpreter"]
@@ -57,6 +57,9 @@ def test_triton_under_its_interpreter():
         assert done.returncode == 0, done.stdout
         return
     for shape in SHAPES:
+        if shape[1] > 3:  # fewer and larger programs, which the interpreter runs one by one
+            monkeypatch.setattr("scaleup_kernels.gpu.launch._GROUP", 2)
+            monkeypatch.setattr("scaleup_kernels.gpu.launch._SPAN", 2048)
         for dtype, order in [("float64", "C"), ("float32", "F"), ("float32", "C"), ("float64", "F")]:
             block = block_of(*shape, dtype, order)
             sums = summed([torch.from_numpy(array) for array in block], 1, False)
@@ -126,7 +129,7 @@ def test_streaming_from_the_host(monkeypatch, condition, scale):
 class QueueingDevice:
     """Work is only queued, and its time passes in `synchronize`. Reading an array takes 10 ms."""
 
-    cache_bytes, details = 64, {"tf32": "False"}  # noqa: RUF012
+    cache_bytes, details = 64, {"tf32": "False"}
 
     def __init__(self):
         self.queued = 0

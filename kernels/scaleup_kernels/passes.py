@@ -1,6 +1,5 @@
 """The two passes, for a block on any device. Engines do the arithmetic; this decides the frame that they do it in."""
 
-from dataclasses import replace
 from math import isfinite
 from typing import Protocol
 
@@ -36,7 +35,7 @@ class NotFiniteError(ValueError):
         self.row, self.column, self.value = row, column, value
 
 
-def summed(block: Block, threads: int, precise: bool) -> Sums:
+def summed(block: Block, threads: int, precise: bool = False) -> Sums:
     """One pass over a block that has rows. Raises `NotFiniteError` for its first NaN or infinity."""
     precise = precise or len(block[0]) <= _ALWAYS_PRECISE_ROWS
     engine: Engine
@@ -47,12 +46,14 @@ def summed(block: Block, threads: int, precise: bool) -> Sums:
 
         engine = GpuEngine(block)
     frame = engine.sample()
-    if not precise:
-        sums = engine.fast(frame)
-        if isfinite(sum(sums.mass.tolist())):
-            return sums
-        return _precise(engine, block, frame, rescale=True)
-    return _precise(engine, block, frame, rescale=False)
+    if precise:
+        return _precise(engine, block, frame, rescale=False)
+    sums = engine.fast(frame)
+    return sums if _is_finite(sums) else _precise(engine, block, frame, rescale=True)
+
+
+def _is_finite(sums: Sums) -> bool:
+    return isfinite(sum(sums.mass[: sums.size].tolist()))
 
 
 def _precise(engine: Engine, block: Block, frame: Floats, rescale: bool) -> Sums:
@@ -61,23 +62,22 @@ def _precise(engine: Engine, block: Block, frame: Floats, rescale: bool) -> Sums
     x - shift is exact if x is within a factor of two of the shift (Sterbenz). Other columns go unshifted: they span
     as much as their mean, so centring them costs few of the 32 digits.
     """
-    shift, scale, reach = frame
-    shift[~(reach <= np.abs(shift) / 8)] = 0
-    exponent = None
+    shift, exponent = frame[0], None
+    shift[frame[2] > np.abs(shift) * 0.125] = 0
     while True:
-        if rescale and exponent is None:
-            exponent = np.zeros(len(shift), np.int64)
-            peaks = largest_magnitudes(block)
+        if rescale:
+            exponent, peaks = np.zeros(len(shift), np.int64), largest_magnitudes(block)
             exponent[1 : len(peaks) + 1] = np.frexp(peaks)[1].clip(-1000, 1000)
-            scale[:] = np.ldexp(1.0, -exponent)
-            shift *= scale
+            frame[1] = np.ldexp(1.0, -exponent)
+            shift *= frame[1]
         sums, peaks = engine.precise(frame)
-        magnitude = np.maximum(peaks, np.abs(shift))
-        in_range = (magnitude == 0) | ((magnitude > SMALLEST) & (magnitude < LARGEST))
-        rescale = exponent is None and not (in_range.all() and np.isfinite(sums.mass).all())
-        inexact = (shift != 0) & (peaks >= np.abs(shift) / 2)
-        if not rescale and not inexact.any():
-            return sums if exponent is None else replace(sums, exponent=exponent)
+        columns = list(zip(shift[: sums.size].tolist(), peaks.tolist(), strict=False))
+        in_range = all(SMALLEST < (abs(origin) + peak or 1) < LARGEST for origin, peak in columns)
+        rescale = exponent is None and not (in_range and _is_finite(sums))
+        inexact = [j for j, (origin, peak) in enumerate(columns) if origin and peak >= abs(origin) / 2]
+        if not rescale and not inexact:
+            sums.exponent = exponent
+            return sums
         shift[inexact] = 0
 
 

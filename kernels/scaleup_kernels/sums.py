@@ -18,7 +18,7 @@ from scaleup_kernels.doubledouble import Pair
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.simd import LANES, Code, Memory, Operand, Value, Variable
 
-FAST_ERROR, PRECISE_ERROR = 2.0**-52, 2.0**-100
+FAST_ERROR, PRECISE_ERROR = 2.0**-52, 2.0**-98
 #: Zero rows and columns after the last, so that a whole tile or vector can always be written, and the solver has room.
 _PADDING = 16
 #: The sum of the values' float64 bits, plain and with row i weighted by 2i + 1, modulo 2**64. It tells a later pass

@@ -9,7 +9,7 @@ from scaleup.records.model import Model, RunsOn
 
 @dataclass(frozen=True)
 class Backend:
-    """The full form of a backend. A plain function `f(X, y) -> (coef, intercept)` stands for `Backend(f.__name__, f)`."""
+    """The full form. A plain function `f(X, y) -> (coef, intercept)` stands for `Backend(f.__name__, f)`."""
 
     name: str
     #: The timed call, or "module:function" to import it only in the worker. It returns (coef, intercept), with a dict

@@ -28,7 +28,7 @@ def solve_exactly(over_blocks: OverBlocks) -> Exact | None:
     count = stacked.shape[1] - 1
     if not np.isfinite(stacked).all() or len(stacked) < count:
         return None
-    r = np.linalg.qr(stacked, mode="r")[:count]
+    r = np.asarray(np.linalg.qr(stacked, mode="r"))[:count]
     norms = np.hypot.reduce(r[:, :-1], axis=0)
     if not norms.all() or not (condition := np.linalg.cond(scaled := r[:, :-1] / norms)) < _WORST_CONDITION:
         return None
@@ -64,14 +64,14 @@ def _gradient(X: Any, y: Any, high: Floats, low: Floats) -> Floats:
     return result
 
 
-@register_jitable
+@register_jitable  # type: ignore[untyped-decorator]
 def _sum(a: Any, b: Any) -> tuple[Any, Any]:
     rounded = a + b
     from_b = rounded - a
     return rounded, (a - (rounded - from_b)) + (b - from_b)
 
 
-@register_jitable
+@register_jitable  # type: ignore[untyped-decorator]
 def _product(a: float, b: float) -> tuple[float, float]:
     """Each factor is split into halves of 26 bits, whose products are exact."""
     a_wide, b_wide = a * 134217729.0, b * 134217729.0
@@ -90,6 +90,8 @@ def _accumulate(columns: Floats, high: Floats, low: Floats, tail: Floats, lanes:
             term, lost = _product(x[i], b)
             residual[i], dropped = _sum(residual[i], term)
             tail[i] += dropped + (lost + x[i] * b_low)
+    for i in range(rows):
+        residual[i], tail[i] = _sum(residual[i], tail[i])
     sums, errors = lanes[0], lanes[1]
     for j in range(len(high)):
         for i in range(_LANES):

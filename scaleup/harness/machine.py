@@ -46,8 +46,8 @@ def this_machine() -> Machine:
         blas=[f"{pool['internal_api']} {pool['version']} {pool.get('architecture', '')}".strip() for pool in pools],
         libraries=versions,
         environment={name: os.environ[name] for name in _SWITCHES.split() if name in os.environ},
-        gpu=card and f"{card[0]} ({card[2]})",
-        gpu_driver=card and card[1],
+        gpu=f"{card[0]} ({card[2]})" if card else None,
+        gpu_driver=card[1] if card else None,
         commit=_output("git", "-C", str(_PACKAGE), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*")
         if (_PACKAGE.parent / ".git").exists()
         else None,

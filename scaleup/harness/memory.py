@@ -10,10 +10,13 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from scaleup import host, text
 from scaleup.harness.messages import Failure
+from scaleup.harness.problems import in_parallel
+from scaleup_kernels.block import Floats
 
 #: What is left to the rest of the machine, whatever the limit says. A worker can touch less than this between polls.
 _RESERVE = 512 << 20
@@ -88,6 +91,22 @@ class MemoryWatch:
 
 def over_limit(used: int, limit: int) -> Failure:
     return Failure("oom", f"reached {text.size(used)}, over the RAM limit of {text.size(limit)}", used)
+
+
+def warm(size: int, threads: int) -> None:
+    """Touch this much memory and free it again.
+
+    A virtual machine hands idle memory back to its host, and may then take seconds a gigabyte to get it again. That
+    would fall on the first call of any backend that copies its input, and could time it out.
+    """
+    touched(size, threads)
+
+
+def touched(size: int, threads: int) -> Floats:
+    words = np.empty(-(-size // 8))
+    pieces = np.array_split(words, threads)
+    in_parallel(lambda i: pieces[i][::512].fill(1), range(threads), threads)
+    return words
 
 
 def release() -> None:

@@ -27,8 +27,8 @@ _DEFAULTS: dict[str, Any] = {
 PRESETS: dict[str, dict[str, Any]] = {
     "cpu": {},
     "quick": {
-        "backends": "fused,numpy-lstsq,numpy-normal,covariance,sklearn,torch-lstsq,torch-mlp",
-        "sizes": [1e3, 1e4, 1e5, 1e6],
+        "backends": "fused,numpy-lstsq,numpy-normal,covariance,sklearn,torch-mlp",
+        "sizes": [1e2, 1e3, 1e4, 1e5, 1e6],
         "time_limit": 2,
     },
     "gpu": {

@@ -56,7 +56,7 @@ def _lasting_failure(smaller: Sequence[Cell], timed: Sequence[Cell], time_limit:
     last = timed[-1] if timed else None
     failures = [cell for cell in smaller if cell.status in ("timeout", "oom") and (last is None or cell.n > last.n)]
     if last and len(failures) == 1:
-        used = max(last.peak_ram_bytes or 0, last.data_bytes) / ram_limit
+        used = max((last.peak_ram_bytes or 0) - _MEMORY_NOISE, last.data_bytes) / ram_limit
         share = (last.seconds or 0) / time_limit if failures[0].status == "timeout" else used
         if share * failures[0].n / last.n < _FLUKE:
             return None

@@ -87,7 +87,7 @@ class Worker:
         assert stderr
         watched: list[Any] = [self._channel, self._lifeline, stderr]
         while True:
-            ready = wait(watched, _POLL_SECONDS)
+            ready: list[Any] = wait(watched, _POLL_SECONDS)
             if stderr in ready:
                 output = os.read(stderr.fileno(), 1 << 16)
                 self._last_words = (self._last_words + output)[-2000:]

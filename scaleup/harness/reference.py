@@ -3,9 +3,9 @@
 import statistics
 from functools import partial
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
+from scaleup.harness.memory import touched
 from scaleup.harness.problems import Problem, in_parallel
 from scaleup.harness.scoring import Exact
 from scaleup.harness.timing import sample
@@ -24,9 +24,6 @@ def exact_answer(problem: Problem, threads: int) -> Exact | None:
 def read_floor(size: int, threads: int) -> float:
     from scaleup_kernels.cpu.floor import read_once
 
-    words = np.empty(-(-size // 8))
-    pieces = np.array_split(words, threads)
-    in_parallel(lambda i: pieces[i].fill(1), range(threads), threads)
-    read = partial(read_once, [words], threads)
+    read = partial(read_once, [touched(size, threads)], threads)
     read()
     return statistics.median(sample(read).seconds)

@@ -20,6 +20,7 @@ from scaleup.records.model import BackendInfo, Cell, Settings
 
 #: A worker that keeps more than this, or than a quarter of the RAM limit, after a cell is replaced.
 _MOST_HELD_OVER = 512 << 20
+_WARM_FROM = 256 << 20
 _FEWEST_HELD_OUT = 10
 
 T = TypeVar("T")
@@ -81,6 +82,8 @@ class Runner:
 
     def _measure(self, cell: Cell, problem: Problem, backend: Reference) -> measuring.Measurement:
         worker, limit = self._worker_for(backend, cell.threads), self._settings.ram_limit
+        if (expected := min(cell.predicted_bytes or 0, limit, memory.usable() // 2)) > _WARM_FROM:
+            worker.ask(memory.warm, expected, cell.threads)
         measured = worker.ask(measuring.measure, cell, problem, ram_limit=limit)
         # The worker's own mark is exact, and catches a spike between two polls. Only the polls see its children.
         peak = max(measured.cell.peak_ram_bytes or 0, worker.memory.peak)

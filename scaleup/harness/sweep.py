@@ -71,12 +71,13 @@ def _resumable(folder: Path) -> Iterator[None]:
 
 
 def _plan(run: Run) -> Iterator[Cell]:
-    """A backend at a time, so that its libraries load once; the sizes last, smallest first."""
+    """A backend at a time, so that its libraries load once. Its large cells come together, and reuse warm memory."""
     s = run.settings
     for info in run.backends:
-        axes = itertools.product(s.threads, info.placements, s.dtypes, s.conditions, s.features, s.sizes)
-        for threads, placement, dtype, condition, features, n in axes:
-            yield Cell(info.name, n, features, dtype, placement, threads, condition)
+        for threads in s.threads:
+            axes = itertools.product(s.sizes, s.features, s.dtypes, info.placements, s.conditions)
+            cells = (Cell(info.name, n, p, dtype, place, threads, condition) for n, p, dtype, place, condition in axes)
+            yield from sorted(cells, key=lambda cell: cell.data_bytes)
 
 
 def _weight(cell: Cell) -> float:

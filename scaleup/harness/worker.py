@@ -10,7 +10,7 @@ from scaleup.harness.messages import HEARTBEAT_SECONDS, Failure, Step
 
 _channel: Connection | None = None
 _last: tuple[Step | None, float] = None, 0.0
-#: The names that torch, CuPy and NumPy give to running out of memory, and the words of libraries that have no name for it.
+#: How NumPy, torch, CuPy, cuBLAS and RAPIDS say that memory ran out.
 _OUT_OF_MEMORY = ("MemoryError", "out of memory", "can't allocate memory", "ALLOC_FAILED", "bad_alloc")
 
 

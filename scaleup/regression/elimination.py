@@ -148,7 +148,7 @@ def _eliminate(
             a[0, 0, j], a[1, 0, j] = _add((a[0, 0, j], a[1, 0, j]), (weights[0, j], 0.0))
         _subtract_rows(a, weights, 0, (1, rank), (rank, end))
 
-    # Errors are judged in two norms: columns scaled as stored, and slopes alone with the columns scaled about the shift.
+    # Errors are judged in two norms: with the columns scaled as stored, and the slopes alone, scaled about the shift.
     raw_gain = slope_gain = coefficient_error = residual_error = 0.0
     for column in range(end - 1, size - responses - 1, -1):
         raw_norm = slope_norm = 0.0

@@ -146,7 +146,7 @@ class Fit:
     def unscaled(self, table: Floats) -> Floats:
         """A row of coefficients for each response, from the units of the sums into the user's."""
         with np.errstate(over="ignore"):
-            return np.ldexp(table, self._units())
+            return np.asarray(np.ldexp(table, self._units()))
 
     def _units(self) -> Any:
         exponent, count = self.solution.sums.exponents(), self.schema.features + 1

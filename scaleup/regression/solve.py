@@ -9,13 +9,13 @@ import numpy as np
 from scaleup.errors import InputError
 from scaleup.regression.elimination import Elimination, eliminate
 from scaleup.regression.sources.source import Source
-from scaleup_kernels.block import Floats
+from scaleup_kernels.block import Floats, Integers
 from scaleup_kernels.passes import summed
 from scaleup_kernels.sums import PRECISE_ERROR, Sums
 
 #: The estimated relative errors at which the pass is repeated. The first leaves a tenfold margin on 12 digits.
 _COEFFICIENT_TOLERANCE, _RESIDUAL_TOLERANCE = 1e-13, 1e-9
-FAST, PRECISE = partial(summed, precise=False), partial(summed, precise=True)
+FAST, PRECISE = summed, partial(summed, precise=True)
 
 
 @dataclass(slots=True)
@@ -77,11 +77,11 @@ def null_space(result: Elimination, features: int) -> Floats:
     return basis
 
 
-def minimum_norm(coefficients: Floats, basis: Floats, exponent: Floats) -> Floats:
+def minimum_norm(coefficients: Floats, basis: Floats, exponent: Integers) -> Floats:
     """Of all the best fits, the one whose slopes are shortest in the user's units. The intercept does not count."""
     involved = np.flatnonzero(basis[1:].any(1)) + 1
-    units = np.ldexp(1.0, (exponent[involved].min() - exponent[involved]).astype(int))[:, None]
+    units = np.ldexp(1.0, exponent[involved].min() - exponent[involved])[:, None]
     directions = basis[involved] * units
     lengths = np.abs(directions).max(0).clip(1e-300)
     steps = np.linalg.lstsq(directions / lengths, coefficients[:, involved].T * units)[0]
-    return coefficients - (basis @ (steps / lengths[:, None])).T
+    return np.asarray(coefficients - (basis @ (steps / lengths[:, None])).T)

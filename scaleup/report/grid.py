@@ -22,12 +22,12 @@ INK = "#444444"
 MOST_PANELS = 24
 _MOST_COLUMNS = 4
 #: In inches.
-_WIDTH, _LEFT, _GAP, _TOP, _TITLE, _BETWEEN, _BOTTOM = 5.0, 0.95, 0.75, 0.5, 0.35, 0.14, 0.6
+_WIDTH, _LEFT, _GAP, _TOP, _TITLE, _BETWEEN, _BOTTOM = 5.0, 0.95, 1.0, 0.5, 0.35, 0.14, 0.6
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class Grid:
-    """A column for each feature count, and a row for each other setting. A panel is a stack of axes of given heights."""
+    """A column for each feature count, and a row for each other setting. A panel is a stack of axes."""
 
     def __init__(self, heading: str, panels: Panels, heights: Sequence[float]) -> None:
         self.panels = dict(list(panels.items())[:MOST_PANELS])

@@ -7,7 +7,7 @@ from dataclasses import replace
 from matplotlib.figure import Figure
 
 from scaleup import text
-from scaleup.records.model import Cell
+from scaleup.records.model import Cell, Panel
 from scaleup.report.curves import Panels, at_first_condition
 from scaleup.report.grid import INK, Grid, draw, log_axis, power_of_ten
 from scaleup.report.styles import style_of
@@ -79,7 +79,7 @@ def _digits_against_time(panels: Panels) -> Figure:
 
 def _against_condition(panels: Panels) -> Figure:
     merged: Panels = defaultdict(list)
-    points = defaultdict(list)
+    points: dict[tuple[Panel, str], list[tuple[float, float]]] = defaultdict(list)
     for panel, curves in panels.items():
         shared = panel._replace(condition=None)
         for curve in curves:

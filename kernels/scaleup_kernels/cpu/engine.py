@@ -2,57 +2,53 @@
 
 import numpy as np
 
-from scaleup_kernels.block import Block, Floats, columns_of
-from scaleup_kernels.cpu import narrow, panel, parts, shift, tiled
-from scaleup_kernels.cpu.layout import describe
+from scaleup_kernels.block import Block, Floats
+from scaleup_kernels.cpu import layout, narrow, panel, parts, shift, tiled
+from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import LANES
 from scaleup_kernels.sums import FAST_ERROR, PRECISE_ERROR, Sums, fold, padded
 
 #: Below this, a kernel compiled for one shape would save microseconds.
-_NARROW_FROM_ROWS = 8192
+_NARROW_FROM_ROWS = 4096
 _NO_EXTENTS = np.zeros((1, 2, 1))
 
 
 class CpuEngine:
-    __slots__ = ("_block", "_kinds", "_present", "_table", "_threads", "rows", "size")
+    __slots__ = ("_block", "_kinds", "_rows", "_size", "_table", "_threads")
 
     def __init__(self, block: Block, threads: int) -> None:
-        self._block, self._threads, self.rows = block, threads, len(block[0])
-        self._table, self._kinds, self.size = describe(block)
-        self._present = tuple(sorted(set(self._kinds)))
+        self._block, self._threads, self._rows = block, threads, len(block[0])
+        self._table, self._kinds, self._size = layout.describe(block)
 
     def sample(self) -> Floats:
-        frame = np.zeros((3, padded(self.size)))
-        shift.kernel(self._present)((self._table, self.rows, frame))
+        frame = np.zeros((3, padded(self._size)))
+        shift.kernel(self._kinds)((self._table, self._rows, frame))
         return frame
 
     def fast(self, frame: Floats) -> Sums:
-        return self._run(frame, False)[0]
+        if self._size <= narrow.MOST_COLUMNS and self._rows >= _NARROW_FROM_ROWS:
+            return self._run(narrow.kernel(layout.shapes(self._table)), "narrow", frame)[0]
+        return self._run(tiled.kernel(self._kinds, False), "tiled", frame)[0]
 
     def precise(self, frame: Floats) -> tuple[Sums, Floats]:
-        sums, extents = self._run(frame, True)
-        return sums, extents[:, 0].max(0)
+        sums, extents = self._run(tiled.kernel(self._kinds, True), "precise", frame)
+        return sums, extents[0, 0] if len(extents) == 1 else extents[:, 0].max(0)
 
-    def _run(self, frame: Floats, precise: bool) -> tuple[Sums, Floats]:
-        rows, size, side = self.rows, self.size, frame.shape[1]
+    def _run(self, kernel: Kernel, path: str, frame: Floats) -> tuple[Sums, Floats]:
+        rows, size, side, precise = self._rows, self._size, frame.shape[1], path == "precise"
         cycles = size * (0.5 + size / (LANES * (2 if precise else 4)))
         count, step = parts.plan(rows, cycles, 16 * side * side, self._threads)
         shared, out = parts.new_shared(), np.zeros((count, 2, side, side))
         extents = np.zeros((count, 2, side)) if precise else _NO_EXTENTS
-        is_narrow = not precise and size <= narrow.MOST_COLUMNS and rows >= _NARROW_FROM_ROWS
-        if is_narrow:
-            kernel = narrow.kernel(tuple(zip(self._kinds, map(columns_of, self._block), strict=True)))
-        else:
-            kernel = tiled.kernel(self._present, precise)
 
         def work() -> None:  # through `self`, a helper thread keeps the arrays alive even if the caller is interrupted
             arguments = self._table, rows, step, shared, frame, out
-            kernel(arguments if is_narrow else (*arguments, size, panel.allocate(size), extents))
+            kernel(arguments if path == "narrow" else (*arguments, size, panel.allocate(size), extents))
 
         if count == 1:
             work()
         else:
             parts.run(work, min(count, self._threads))
         gram, mass = fold(out, size)
-        error, path = (PRECISE_ERROR, "precise") if precise else (FAST_ERROR, "narrow" if is_narrow else "tiled")
+        error = PRECISE_ERROR if precise else FAST_ERROR
         return Sums(rows, size, gram, frame[0], mass, None, error, parts.checksum(shared), path), extents

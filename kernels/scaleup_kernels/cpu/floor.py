@@ -28,7 +28,7 @@ def read_once(block: Block, threads: int) -> int:
 
 @cache
 def _kernel() -> Kernel:
-    return generated(_read, "(i8[::1], i8, i8[::1])")
+    return generated(_read, "(i8[::1], i8, u8[::1])")
 
 
 def _read(code: Code, words: Memory, step: Value, shared: Memory) -> None:

@@ -1,6 +1,8 @@
 """How kernels find a block's numbers: a table of addresses and strides, and the loads for each type and order."""
 
+import ctypes
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,22 +17,35 @@ _ORDERS = BY_COLUMN, BY_ROW, SCATTERED = range(3)
 _FIRST_KIND = {dtype: len(_ORDERS) * index for index, dtype in enumerate(DTYPES)}
 
 
-def describe(block: Block) -> tuple[Integers, list[int], int]:
-    """The table that `Group` reads, each array's kind (its dtype and order), and the column count with the ones."""
-    table: list[int] = []
-    kinds, size = [], 1
-    for array in block:
-        down, across = array.strides[0], array.strides[-1]
-        width = 1 if array.ndim == 1 else array.shape[1]
-        item = array.itemsize
-        order = BY_COLUMN if down == item else BY_ROW if across == item and width > 1 else SCATTERED
-        kinds.append(_FIRST_KIND[array.dtype] + order)
-        table += array.ctypes.data, down, across, width, size, kinds[-1]
-        size += width
-    return np.array(table), kinds, size
-
-
+#: The data pointer follows an array's object header, where NumPy's PyArray_DATA reads it. `array.ctypes.data` gives
+#: the same number, but costs a tenth of a small fit.
+_DATA_OFFSET, _pointer_at = object.__basicsize__, ctypes.c_ssize_t.from_address
+#: The integers that describe one array: the fields of `Group` from `address` on, and then its kind.
 FIELDS = 6
+
+
+def describe(block: Block) -> tuple[Integers, tuple[int, ...], int]:
+    """The table that `Group` reads, the kinds (dtype and order) that occur in it, and the column count with the ones."""
+    table: list[int] = []
+    size = 1
+    for array in block:
+        strides, item = array.strides, array.itemsize
+        width = array.shape[1] if len(strides) > 1 else 1
+        order = BY_COLUMN if strides[0] == item else BY_ROW if strides[-1] == item and width > 1 else SCATTERED
+        address = _pointer_at(id(array) + _DATA_OFFSET).value
+        table += address, strides[0], strides[-1], width, size, _FIRST_KIND[array.dtype] + order
+        size += width
+    return np.array(table), _distinct(*table[FIELDS - 1 :: FIELDS]), size
+
+
+def shapes(table: Integers) -> tuple[tuple[int, int], ...]:
+    """Each array's kind and width."""
+    return tuple(zip(table[FIELDS - 1 :: FIELDS].tolist(), table[3::FIELDS].tolist(), strict=True))
+
+
+@lru_cache
+def _distinct(*kinds: int) -> tuple[int, ...]:
+    return tuple(sorted(set(kinds)))
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ _Pairs = list[tuple[int, int]]
 @cache
 def kernel(shapes: tuple[tuple[int, int], ...]) -> Kernel:
     """For arrays of these (kind, width)."""
-    return generated(_narrow, "(i8[::1], i8, i8, i8[::1], f8[:, ::1], f8[:, :, :, ::1])", shapes)
+    return generated(_narrow, "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1])", shapes)
 
 
 def _sweeps(size: int) -> list[_Pairs]:

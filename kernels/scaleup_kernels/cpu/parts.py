@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scaleup_kernels.block import Integers
 from scaleup_kernels.simd import Code, Memory, Value, Variable
 from scaleup_kernels.sums import Checksum
 
@@ -39,12 +39,13 @@ def plan(rows: int, cycles_per_row: float, result_bytes: int, threads: int) -> t
     return -(-rows // step), step
 
 
-def new_shared() -> Integers:
-    return np.zeros(3, np.int64)
+def new_shared() -> NDArray[np.uint64]:
+    return np.zeros(3, np.uint64)
 
 
-def checksum(shared: Integers) -> Checksum:
-    return shared.item(_PLAIN) % 2**64, shared.item(_WEIGHTED) % 2**64
+def checksum(shared: NDArray[np.uint64]) -> Checksum:
+    _, plain, weighted = shared.tolist()
+    return plain, weighted
 
 
 def add_to_checksum(shared: Memory, plain: Value, weighted: Value) -> None:

@@ -41,7 +41,7 @@ def residuals(block: Block, frame: Floats, weights: Floats, threads: int) -> Res
     rows, responses = len(block[0]), len(weights)
     count, step = parts.plan(rows, size * (1 + responses / 8), 64 * responses, threads)
     shared, out = parts.new_shared(), np.zeros((count, responses, _LAST + 1))
-    kernel = _kernel(tuple(sorted(set(kinds))))
+    kernel = _kernel(kinds)
     arguments = table, rows, step, shared, frame, np.ascontiguousarray(weights), out
 
     def work(_kept_alive: Block = block) -> None:
@@ -55,7 +55,7 @@ def residuals(block: Block, frame: Floats, weights: Floats, threads: int) -> Res
 
 @cache
 def _kernel(kinds: tuple[int, ...]) -> Kernel:
-    return generated(_residuals, "(i8[::1], i8, i8, i8[::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[::1])", kinds)
+    return generated(_residuals, "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[::1])", kinds)
 
 
 def _residuals(

@@ -31,7 +31,7 @@ _STREAMS = 2
 
 @cache
 def kernel(kinds: tuple[int, ...], precise: bool) -> Kernel:
-    signature = "(i8[::1], i8, i8, i8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, f8[::1], f8[:, :, ::1])"
+    signature = "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, f8[::1], f8[:, :, ::1])"
     return generated(_tiled, signature, kinds, precise)
 
 

@@ -41,8 +41,7 @@ class GpuEngine:
 
     def precise(self, frame: Floats) -> tuple[Sums, Floats]:
         gram, checksum, peaks = portable.cross_products(self._block, frame, self._size, precise=True)
-        sums = self._sums(gram[None], checksum, frame, PRECISE_ERROR, "portable-precise")
-        return sums, np.pad(peaks, (0, frame.shape[1] - self._size))
+        return self._sums(gram[None], checksum, frame, PRECISE_ERROR, "portable-precise"), peaks
 
     def _sums(self, parts: Floats, checksum: Checksum, frame: Floats, error: float, path: str) -> Sums:
         size, side = self._size, padded(self._size)

@@ -1,7 +1,7 @@
 """The fast pass in Triton.
 
 The grid is persistent: program (g, t) walks every G-th run of rows and owns output tile t of the lower triangle. It
-shifts a few rows at a time and adds z.T @ z, in float64 on the tensor cores. The last response is kept out of the tiles,
+shifts a few rows at a time and adds z.T @ z, in float64 on the tensor cores. The last response stays out of the tiles,
 so that 8, 32 or 128 features fill theirs exactly; its products, and the column sums, are plain elementwise sums.
 
 A tile is at least 16 wide. Narrower data is folded: FOLD consecutive rows lie side by side as one row, and the wanted
@@ -106,10 +106,8 @@ def accumulate(
             a = tl.where(valid, raw - a_shift, 0.0)
             if DIAGONAL:
                 b = a
-                if FOLD == 1:  # one value a row, broadcast across the tile
-                    y_rows = first + step * HEIGHT + tl.arange(0, HEIGHT)[:, None]
-                else:
-                    y_rows = rows
+                # Unfolded, it is one value a row, broadcast across the tile.
+                y_rows = first + step * HEIGHT + tl.arange(0, HEIGHT)[:, None] if FOLD == 1 else rows
                 y_raw = tl.load(last + y_rows * y_down, y_rows < n, 0).to(tl.float64)
                 response = tl.where(y_rows < n, y_raw - y_shift, 0.0)
                 z_sum += a

@@ -1,4 +1,4 @@
-"""Stream host arrays through a GPU: one piece is summed while the next is sent, and a third is staged in pinned memory."""
+"""Stream host arrays through a GPU: one piece is summed while the next is sent, and a third is staged."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor

@@ -15,5 +15,5 @@ def start(runs_on: RunsOn, settings: Settings, threads: int) -> Runtime:
         return ClusterRuntime(threads, settings.scheduler)
     from scaleup.harness.runtimes import devices, gpu
 
-    device = {"torch-cuda": devices.Torch, "cupy": devices.Cupy, "rmm": devices.Rmm}[runs_on](settings.gpu_limit)
-    return gpu.GpuRuntime(threads, device)
+    device = devices.Torch if runs_on == "torch-cuda" else devices.Cupy if runs_on == "cupy" else devices.Rmm
+    return gpu.GpuRuntime(threads, device(settings.gpu_limit))

@@ -76,7 +76,8 @@ class ClusterRuntime(Runtime):
         size = problem.n * (problem.features + 1) * np.dtype(problem.dtype).itemsize
         count = min(blocks, threads * -(-size // (threads * _PARTITION_BYTES)))
         edges = [min(problem.n, blocks * i // count * problem.block_rows) for i in range(count + 1)]
-        lengths, name, graph = tuple(np.diff(edges).tolist()), uuid4().hex, {}
+        lengths, name = tuple(np.diff(edges).tolist()), uuid4().hex
+        graph: dict[tuple[Any, ...], Any] = {}
         for i, (first, length) in enumerate(zip(edges, lengths, strict=False)):
             rows, x_key, y_key = (f"rows-{name}", i), (f"X-{name}", i, 0), (f"y-{name}", i)
             if problem.table:  # only this process has the user's table

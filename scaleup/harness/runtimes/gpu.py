@@ -93,8 +93,12 @@ class GpuRuntime(Runtime):
         self._device.release()
 
     def _median(self, work: Callable[[], object]) -> float:
+        def finished() -> None:
+            work()
+            self.synchronize()
+
         times = []
         for _ in range(5):
             self.cool()
-            times.append(timed(lambda: (work(), self.synchronize()))[0])
+            times.append(timed(finished)[0])
         return statistics.median(times)

@@ -137,7 +137,7 @@ class DelimitedTable:
         return pl.DataFrame(rows[1:], schema=dict.fromkeys(rows[0], pl.String), orient="row")
 
     def _number(self, cell: pl.Expr) -> pl.Expr:
-        """Null unless the cell is a number with this file's decimal mark. Thousands marks must be three digits apart."""
+        """Null unless the cell is a number with this file's decimal mark. Thousands marks come every three digits."""
         decimal = self._dialect.decimal
         other = ".,".replace(decimal, "")
         cell, marks = cell.str.replace_all("\u2212", "-", literal=True), rf"[{other}'\u2019\s]"

@@ -1,1 +1,1 @@
-"""Is the new code slower, less accurate or hungrier than the old? One judgement, for run folders and for pytest-benchmark."""
+"""Is the new code slower, less accurate or hungrier than the old? One judgement, for every kind of input."""
