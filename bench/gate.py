@@ -1,20 +1,20 @@
 """Is the working tree slower than a revision? Run as `make perf-check BASE=<rev>`.
 
-Both sides are copied to a scratch folder, and their own benchmark suites run there in alternating fresh processes.
-After the first pairs only the undecided cases go on, so that time is spent where the doubt is.
+Both sides are copied to a scratch folder, and their own benchmark suites run there in pairs of fresh processes. The
+two of a pair alternate case by case, so that what the machine's neighbours do falls on both alike. After the first
+pairs only the undecided cases go on, so that time is spent where the doubt is.
 """
 
 import argparse
 import io
-import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tarfile
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,33 +26,66 @@ from scaleup.report.compare import cases, judgement, output
 ROUNDS = (5, 10, 16, 24)
 #: No round beyond the confirming one starts after this many seconds.
 PATIENCE_SECONDS = 100
-CASE_TIMEOUT_SECONDS = 600
 
 
 @dataclass(frozen=True)
 class Side:
-    """One version of the code, and the folder for its rounds."""
+    """One version of the code, with its rounds and its last output beside it."""
 
-    tree: Path
-    rounds: Path
+    home: Path
 
-    def python(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        environment = os.environ | {"PYTHONPATH": f"{self.tree}{os.pathsep}{self.tree / 'kernels'}"}
-        environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTHONDONTWRITEBYTECODE": ""}
-        command = [sys.executable, *arguments]
-        return subprocess.run(
-            command, cwd=self.tree, env=environment, capture_output=True, text=True, timeout=CASE_TIMEOUT_SECONDS
-        )
+    @property
+    def tree(self) -> Path:
+        return self.home / "tree"
+
+    @property
+    def rounds(self) -> Path:
+        return self.home / "rounds"
+
+    @property
+    def last_output(self) -> list[str]:
+        return (self.home / "output").read_text(errors="replace").strip().splitlines()
+
+    def start(self, *arguments: str) -> subprocess.Popen[bytes]:
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        environment["PYTHONPATH"] = os.pathsep.join(map(str, (self.tree, self.tree / "kernels", self.home.parent)))
+        environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": ""}
+        with (self.home / "output").open("wb") as output:
+            return subprocess.Popen(
+                [sys.executable, *arguments], cwd=self.tree, env=environment, stdout=output, stderr=output
+            )
+
+    def start_pytest(self, *arguments: str) -> subprocess.Popen[bytes]:
+        return self.start("-m", "pytest", "-q", "-p", "pytest_benchmark.plugin", "--tb=line", *arguments)
 
     def imports_its_own_code(self) -> bool:
-        script = "import scaleup, scaleup_kernels; print(scaleup.__file__); print(scaleup_kernels.__file__)"
-        files = self.python("-c", script).stdout.splitlines()
-        return len(files) == 2 and all(Path(file).is_relative_to(self.tree) for file in files)
+        self.start("-c", "import scaleup as a, scaleup_kernels as b; print(a.__file__); print(b.__file__)").wait()
+        return len(self.last_output) == 2 and all(Path(file).is_relative_to(self.tree) for file in self.last_output)
 
-    def measure(self, selection: list[str], name: str | None) -> subprocess.CompletedProcess[str]:
-        """One process over the selected cases. Without a name it only warms the caches."""
-        saving = [f"--benchmark-json={self.rounds / name}"] if name else ["--benchmark-disable"]
-        return self.python("-m", "pytest", "-q", "-p", "pytest_benchmark.plugin", "--tb=line", *saving, *selection)
+
+def measure_pair(sides: tuple[Side, Side], selection: list[str], name: str) -> None:
+    """Two fresh processes take turns, a case at a time. The one that waits is stopped, threads and all."""
+    saved = [side.rounds / name for side in sides]
+    processes = [
+        side.start_pytest("-p", "take_turns", f"--benchmark-json={file}", *selection)
+        for side, file in zip(sides, saved, strict=True)
+    ]
+    try:
+        waiting = [process for process in processes if has_stopped(process)]
+        while waiting:
+            process = waiting.pop(0)
+            process.send_signal(signal.SIGCONT)
+            waiting += [process] * has_stopped(process)
+    finally:
+        for process, file in zip(processes, saved, strict=True):
+            process.kill()
+            process.wait()
+            file.touch()
+
+
+def has_stopped(process: subprocess.Popen[bytes]) -> bool:
+    """Wait until it stops for its next turn, or ends."""
+    return os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
 
 
 def git(*arguments: str) -> bytes:
@@ -64,10 +97,11 @@ def git(*arguments: str) -> bytes:
 
 def export(revision: str, scratch: Path) -> tuple[Side, Side]:
     """The folders' names are equally long: even that can move a timing."""
-    base, new = (Side(scratch / name / "tree", scratch / name / "rounds") for name in ("old", "new"))
+    base, new = (Side(scratch / name) for name in ("old", "new"))
     for side in (base, new):
         side.tree.mkdir(parents=True)
         side.rounds.mkdir()
+    shutil.copy(Path(__file__).with_name("take_turns.py"), scratch)
     commit = git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").decode().strip()
     with tarfile.open(fileobj=io.BytesIO(git("archive", commit))) as archive:
         archive.extractall(base.tree, filter="data")
@@ -84,27 +118,23 @@ def export(revision: str, scratch: Path) -> tuple[Side, Side]:
 
 def run(base: Side, new: Side, selection: list[str], threshold: float) -> list[judgement.Finding]:
     started, pairs, findings = time.monotonic(), 0, []
-    with ThreadPoolExecutor() as pool:  # compile both sides at once: nothing is timed yet
-        _, warm = pool.map(lambda side: side.measure(selection, None), (base, new))
-    for goal in ROUNDS:
+    # Both sides compile at once, while nothing is timed.
+    _, broken = (
+        process.wait() for process in [side.start_pytest("--benchmark-disable", *selection) for side in (base, new)]
+    )
+    complaint = judgement.Finding("pytest bench", "wrong", detail=" ".join(new.last_output[-2:]))
+    for goal in (1,) if broken else ROUNDS:
         print(f"pairs {pairs + 1} to {goal}", file=sys.stderr)
         while pairs < goal:
             pairs += 1
-            for side in (base, new) if pairs % 2 else (new, base):
-                side.measure(selection, name := f"{pairs:03}.json")
-                if not (side.rounds / name).exists():
-                    (side.rounds / name).write_text(json.dumps({"benchmarks": []}))
-            if warm.returncode:
-                break  # it fails whatever its speed is
+            measure_pair((base, new) if pairs % 2 else (new, base), selection, f"{pairs:03}.json")
         findings = judgement.compare(cases.read(base.rounds), cases.read(new.rounds), threshold)
-        if warm.returncode:
-            tail = " ".join((warm.stdout + warm.stderr).strip().splitlines()[-2:])
-            return [*findings, judgement.Finding("pytest bench", "wrong", detail=tail)]
         doubtful = ("ambiguous", "slower") if goal == ROUNDS[0] else ("ambiguous",)
-        selection = ["-m", "", *(finding.name for finding in findings if finding.verdict in doubtful)]
-        if len(selection) == 2 or (goal > ROUNDS[0] and time.monotonic() - started > PATIENCE_SECONDS):
+        undecided = [finding.name for finding in findings if finding.verdict in doubtful]
+        if not undecided or (goal > ROUNDS[0] and time.monotonic() - started > PATIENCE_SECONDS):
             break
-    return findings
+        selection = ["-m", "", *undecided]
+    return findings + [complaint] * bool(broken)
 
 
 def main() -> int:
@@ -124,7 +154,7 @@ def main() -> int:
             for name, side in {"base": base, "new": new}.items() if options.keep else ():
                 shutil.copytree(side.rounds, options.keep / name)
             return status
-    except (InputError, OSError, subprocess.TimeoutExpired) as error:
+    except (InputError, OSError) as error:
         print(f"perf-check: {text.printable(str(error))}", file=sys.stderr)
         return 2
 

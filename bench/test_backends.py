@@ -6,7 +6,7 @@ from scaleup.backends import catalog
 from scaleup.harness.problems import Problem
 
 #: As (rows, features), and for the backends that take one feature.
-SHAPES = {"small": ((1000, 8), (1000, 1)), "medium": ((50_000, 8), (200_000, 1)), "large": ((4_000_000, 1),) * 2}
+SHAPES = {"small": ((1000, 8), (1000, 1)), "medium": ((50_000, 8), (200_000, 1)), "large": ((8_000_000, 1),) * 2}
 #: The gate's default: what imports in no time, and at the large shape what streams the data.
 QUICK = {"fused": SHAPES, "numpy-normal": SHAPES, "numpy-lstsq": ("small", "medium"), "covariance": ("small",)}
 

@@ -1,0 +1,48 @@
+"""What the measuring scripts share: calls timed in turn in one process, and results printed as a Markdown table."""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from scaleup.backends import catalog, registry
+from scaleup.harness.timing import timed
+
+#: Thread pools spin for a while after a call, on cores that the next library needs.
+SETTLE_SECONDS = 0.12
+
+
+def race(calls: dict[str, Callable[[], object]], rounds: int = 3, settle: float = SETTLE_SECONDS) -> dict[str, float]:
+    """Each call's median time over some rounds. In a round it runs for 30 ms or more, and its best time counts."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            time.sleep(settle)
+            samples = [timed(call)[0]]
+            while sum(samples) < 0.03 or (len(samples) < 2 and samples[0] < 0.25):
+                samples.append(timed(call)[0])
+            times[name].append(min(samples))
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def peers(names: str, features: int) -> dict[str, Callable]:
+    """Those of the named backends that are installed and take this many features."""
+    found = {}
+    for backend in map(catalog.BUILT_IN.get, names.split()):
+        with suppress(ImportError):
+            if features <= (backend.max_features or features):
+                found[backend.name] = registry.timed_call(backend)
+    return found
+
+
+def process(*command: object, **options: object) -> Callable[[], object]:
+    return lambda: subprocess.run(list(map(str, command)), check=True, capture_output=True, **options)
+
+
+def heading(*names: str) -> None:
+    print(f"\n| {' | '.join(names)} |\n|{'---|' * len(names)}", flush=True)
+
+
+def row(*entries: object) -> None:
+    print(f"| {' | '.join(map(str, entries))} |", flush=True)
