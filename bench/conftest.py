@@ -23,6 +23,13 @@ def prepared(problem):
     return Runtime(threads).place(problem, "host"), reference.exact_answer(problem, threads)
 
 
+def pytest_collection_finish(session):
+    """Make the data before the first case, when the gate's two processes still run at the same time."""
+    for item in () if session.config.option.collectonly else session.items:
+        if problem := hasattr(item, "callspec") and item.callspec.params.get("problem"):
+            prepared(problem)
+
+
 @pytest.fixture
 def measure(benchmark, request):
     """Times a call that has been warmed up, and records the case's threshold and its peak memory."""

@@ -23,7 +23,7 @@ from scaleup.errors import InputError
 from scaleup.report.compare import cases, judgement, output
 
 #: The number of pairs after each round. A case that looks slower in one round still has to in the next.
-ROUNDS = (5, 10, 16, 24)
+ROUNDS = (5, 10, 16, 24, 36)
 #: No round beyond the confirming one starts after this many seconds.
 PATIENCE_SECONDS = 100
 

@@ -11,8 +11,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_fused(measure_backend, check, case):
-    problem, path = CASES[case]
+@pytest.mark.parametrize(("problem", "path"), CASES.values(), ids=CASES)
+def test_fused(measure_backend, check, problem, path):
     *_, details = measure_backend("fused", problem, fewest_digits=12)
     check(details["path"] == path, f"the {details['path']} kernel ran, not the {path} one")

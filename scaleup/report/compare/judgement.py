@@ -18,7 +18,7 @@ DEFAULT_THRESHOLD = 0.10
 #: With fewer alternating pairs than this, the noise between processes cannot be told from the pairs themselves.
 FEWEST_PAIRS = 4
 #: The one-sided chance of calling an unchanged case slower, before its confirmation; and of calling it the same.
-_FALSE_ALARM, _FALSE_CALM = 0.002, 0.05
+_FALSE_ALARM, _FALSE_CALM = 0.001, 0.05
 #: The spread of a log ratio between two processes, where it has to be assumed; and the least that is believed.
 _ASSUMED_NOISE, _LEAST_NOISE = 0.08, 0.05
 _LOST_DIGITS = 1.0
