@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from numba.core import cgutils, config, sigutils, types
+from numba.core import caching, cgutils, config, sigutils, types
 from numba.extending import intrinsic
 
 from scaleup_kernels.simd import Code, Memory, Value
@@ -54,6 +54,12 @@ def inline(emit: Callable[..., Any], returns_pair: bool = False) -> Kernel:
     return intrinsic(typed)  # type: ignore[no-any-return]
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import its whole standard library, SciPy included: a third of a short process's time."""
+        return self._load_overload(signature, context)
+
+
 def _entry(arguments: Any) -> None:
     body(arguments)  # type: ignore[name-defined]  # noqa: F821 - `generated` supplies it
 
@@ -76,7 +82,9 @@ def _build(template: Any, namespace: dict[str, Any], origin: Any, specialisation
     function.__qualname__ = f"{origin.__name__}_{hashlib.sha256(variant.encode()).hexdigest()[:16]}"
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
     try:
-        return numba.njit(cache=True, **options)(function).compile(signature)  # type: ignore[no-any-return]
+        dispatcher = numba.njit(**options)(function)
+        dispatcher._cache = _Cache(function)
+        return dispatcher.compile(signature)  # type: ignore[no-any-return]
     except (RuntimeError, OSError):  # nowhere to write the cache
         return numba.njit(**options)(function).compile(signature)  # type: ignore[no-any-return]
 

@@ -203,9 +203,9 @@ class Memory:
         operands = [self._to(0, kind), I32(1), mask.raw, kind(None)]
         return Value(self._builder, _intrinsic(self._builder, name, kind, operands))
 
-    def prefetch(self) -> None:
-        """Ask for this line in the second-level cache. Any address is safe."""
-        operands = [self._to(0, ir.IntType(8)), I32(0), I32(2), I32(1)]
+    def prefetch(self, level: int = 2) -> None:
+        """Ask for this line in the cache of that level. Any address is safe."""
+        operands = [self._to(0, ir.IntType(8)), I32(0), I32(4 - level), I32(1)]
         _intrinsic(self._builder, "llvm.prefetch.p0", ir.VoidType(), operands)
 
     def atomic_add(self, index: int, amount: Value) -> Value:

@@ -7,6 +7,7 @@ rows, so memory never waits for arithmetic.
 """
 
 from functools import cache
+from itertools import accumulate, pairwise
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.cpu import parts
@@ -56,6 +57,8 @@ def _narrow(
     size = 1 + sum(width for _, width in shapes)
     sweeps, buffer = _sweeps(size), code.stack(F64, size * _ROWS)
     ahead = _ROWS if len(sweeps) > 1 else 2 * _ROWS
+    cycles = list(accumulate([0, 1.8 * size, *(len(pairs) / 2 for pairs in sweeps[1:])]))
+    shares = list(pairwise(elapsed / cycles[-1] for elapsed in cycles))
     with parts.claim(code, shared, rows, part_rows) as (part, start, stop):
         total, whole = PairMatrix(out.row(part)), stop & -LANES
         # Fletcher's running sums weigh each vector by its position without a multiplication.
@@ -65,9 +68,10 @@ def _narrow(
                 sums = {pair: Variable(code.zeros()) for pair in pairs}
                 with code.loop(0, (whole - first).min(_ROWS), LANES) as offset:
                     row, kept = first + offset, buffer + offset * size
-                    lines = [line for group, width in groups for line in _lines(group, width, row + ahead)]
-                    for line in lines[sweep :: len(sweeps)]:
-                        line.prefetch()
+                    for index, (group, width) in enumerate(groups):
+                        # A lone column is prefetched in one sweep, and not every such column in the same one.
+                        lone = (0.0, float(index % len(sweeps) == sweep))
+                        _prefetch(group, width, first + ahead, offset, lone if width == 1 else shares[sweep])
                     if sweep:
                         z = {j: kept.vector(j * LANES) for j in range(1, size)}
                     else:
@@ -106,11 +110,18 @@ def _bank(code: Code, total: PairMatrix, sums: dict[tuple[int, int], Variable]) 
             total[i, columns[0]] = doubledouble.accumulate(total.vector(i, columns[0]), (term, -0.0))
 
 
-def _lines(group: Group, width: int, row: Value) -> list[Memory]:
-    """An address in each cache line of LANES rows."""
+def _prefetch(group: Group, width: int, first: Value, offset: Value, share: tuple[float, float]) -> None:
+    """One step's part of a share of the rows from `first` on. Memory serves lines fastest in order, and evenly paced."""
     if group.order == BY_ROW:
-        return [group.memory(row, 0) + offset for offset in range(0, LANES * width, 64 // group.dtype.itemsize)]
-    return [group.memory(row, column) for column in range(width if group.order == BY_COLUMN else 0)]
+        lines = -(-LANES * width * group.dtype.itemsize // 64)
+        low, high = (round(edge * lines) for edge in share)
+        start = group.memory(first, 0).address + (offset // LANES * (high - low) + low * _ROWS // LANES) * 64
+        for line in range(high - low):
+            Memory.at(start + line * 64, F64).prefetch(level=1)
+    elif group.order == BY_COLUMN:
+        low, high = (round(edge * width) for edge in share)
+        for column in range(low, high):
+            group.memory(first + offset, column).prefetch(level=1)
 
 
 def _load(group: Group, width: int, row: Value) -> list[Value]:

@@ -15,7 +15,7 @@ from functools import cache
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.cpu import parts
-from scaleup_kernels.cpu.panel import Panel
+from scaleup_kernels.cpu.panel import ROWS, Panel
 from scaleup_kernels.doubledouble import Pair
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable, lane_sums
@@ -52,8 +52,10 @@ def _tiled(
     """The precise kernel leaves each part's largest |z| in extents[part, 0], and keeps norms in extents[part, 1]."""
     panel = Panel(code, kinds, table, frame, size, memory)
     height = 1 if precise else _FAST_HEIGHT
+    # Bursts of prefetches stall, so this many tiles share a column's, which spreads them over the panel's whole time.
+    pace = ((size + 2 * LANES) * _STREAMS // (2 * LANES * height)).max(1)
     with parts.claim(code, shared, rows, part_rows) as (part, start, stop), panel.each(start, stop) as count:
-        total, stream = PairMatrix(out.row(part)), Variable(code.constant(1))
+        total, tiles_done = PairMatrix(out.row(part)), Variable(code.constant(0))
         peaks, norms = extents.row(part).row(0), extents.row(part).row(1)
         if precise:
             _measure(code, panel, count, size, peaks, norms)
@@ -62,8 +64,12 @@ def _tiled(
             # Tiles start at multiples of their height, so none reaches into the next band. What they add above the
             # diagonal is never read.
             with code.loop(0, end, LANES) as j, code.loop(band.max(j - j % height), end, height) as i:
-                ahead = [panel.upcoming(stream.value + k) for k in range(_STREAMS)]
-                stream.value += _STREAMS
+                ahead = [panel.upcoming(1 + tiles_done.value // pace * _STREAMS + k) for k in range(_STREAMS)]
+                ahead = [
+                    (at + step * (tiles_done.value % pace * (ROWS // LANES)) // pace, step // pace)
+                    for at, step in ahead
+                ]
+                tiles_done.value += 1
                 for k in range(height):
                     for half in total.halves:
                         (half.row(i + k) + j).prefetch()

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -41,7 +42,7 @@ class DelimitedTable:
         self._encoding, sample = guess.encoding, io.StringIO(str(guess), newline=None).read()
         self._native = self._encoding == "utf_8" and b"\n" in head
         try:
-            self._dialect = sniff(sample if whole else sample[: sample.rfind("\n") + 1], wanted, decimal)
+            self._dialect = sniff(sample if whole else sample[: sample.rfind("\n") + 1], whole, wanted, decimal)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         self.names, self.objections = self._dialect.names, self._dialect.objections
@@ -50,15 +51,13 @@ class DelimitedTable:
         self.precision = [precision_of("float64")] * len(self.names)
 
     def chunks(self, columns: Sequence[int], drop: bool) -> Iterator[Chunk]:
-        # A first line of the full width keeps polars from judging the width by a blank or a short one.
-        header = self._dialect.separator.join(map(str, range(len(self.names)))).encode() + b"\n"
         line, row = self._dialect.lines_before + 1, 1
-        for block in ahead(self._blocks(header)):
+        for block in ahead(self._blocks()):
             frame, lines = self._plain(block, columns) or self._lenient(block, columns, drop, line, row)
             yield Chunk([polars_array(column) for column in frame.get_columns()], row, str(self._path))
             line, row = line + lines, row + len(frame)
 
-    def _blocks(self, header: bytes) -> Iterator[bytes]:
+    def _blocks(self) -> Iterator[bytes]:
         with self._path.open("rb") as raw, Progress(self._path.stat().st_size) as progress:
             file = raw if self._native else io.TextIOWrapper(raw, self._encoding, errors="replace")
 
@@ -68,9 +67,14 @@ class DelimitedTable:
             for _ in range(self._dialect.lines_before):
                 file.readline()
             done = 0
-            while body := as_bytes(file.read(_BLOCK_BYTES)):
+
+            def block_size() -> int:
+                """Up to the end of a line, if one is in sight, which saves a copy to join its rest on."""
+                return _BLOCK_BYTES + os.pread(raw.fileno(), 1 << 16, raw.tell() + _BLOCK_BYTES).find(b"\n") + 1
+
+            while body := as_bytes(file.read(block_size())):
                 # Go on to the end of the line, and of a quoted field that spans lines.
-                tail = as_bytes(file.readline(_HEAD_BYTES))
+                tail = b"" if body.endswith(b"\n") else as_bytes(file.readline(_HEAD_BYTES))
                 quotes = body.count(b'"') if b'"' in body else 0
                 while (quotes + tail.count(b'"')) % 2 and len(tail) < _HEAD_BYTES:
                     if not (more := as_bytes(file.readline(_HEAD_BYTES))):
@@ -78,7 +82,7 @@ class DelimitedTable:
                     tail += more
                 if len(tail) >= _HEAD_BYTES:
                     raise InputError(f"{self._path} has an unclosed quote, or a line over the limit of 1 MiB")
-                yield b"".join([header, body, tail])
+                yield body + tail
                 progress.advance(raw.tell() - done)
                 done = raw.tell()
 
@@ -86,7 +90,12 @@ class DelimitedTable:
         schema = {str(i): pl.Float64 if i in numeric else pl.String for i in range(len(self.names))}
         comma = self._dialect.decimal == "," and bool(numeric)
         return pl.read_csv(
-            block, separator=self._dialect.separator, schema=schema, decimal_comma=comma, encoding="utf8-lossy"
+            block,
+            has_header=False,
+            separator=self._dialect.separator,
+            schema=schema,
+            decimal_comma=comma,
+            encoding="utf8-lossy",
         )
 
     def _plain(self, block: bytes, columns: Sequence[int]) -> tuple[pl.DataFrame, int] | None:
@@ -102,8 +111,10 @@ class DelimitedTable:
     def _lenient(
         self, block: bytes, columns: Sequence[int], drop: bool, line: int, row: int
     ) -> tuple[pl.DataFrame, int]:
+        # A first line of the full width keeps polars from judging the width by a blank or a short one.
+        block = self._dialect.separator.join(map(str, range(len(self.names)))).encode() + b"\n" + block
         try:
-            cells = self._read(block, set())
+            cells = self._read(block, set())[1:]
         except pl.exceptions.PolarsError:
             cells = self._read_loosely(block, line)
         lines = len(cells)

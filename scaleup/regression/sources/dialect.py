@@ -14,7 +14,7 @@ from scaleup.regression.sources.files import plain
 
 #: In order of preference: a comma may be a decimal mark, so another separator that fits as well is the true one.
 _SEPARATORS = "\t;|, "
-_SAMPLE_CELLS = 50_000
+_SAMPLE_CELLS = 10_000
 _MISSING = re.compile(r"|-+|\.|\?|#?n/?a|nan|null|none|#\w+[/\w]*[!?]", re.IGNORECASE)
 #: Anything that was meant as a number, also in forms that are then refused by name.
 _NUMBER_LIKE = re.compile(
@@ -35,8 +35,8 @@ class Dialect:
     objections: list[str | None]
 
 
-def sniff(sample: str, wanted: Sequence[str], decimal: str | None) -> Dialect:
-    """`sample` is whole lines. `wanted` are column names that the user gave, which help to find the header."""
+def sniff(sample: str, whole: bool, wanted: Sequence[str], decimal: str | None) -> Dialect:
+    """`sample` is lines, and `whole` if it is all of them. The names that the user `wanted` help to find the header."""
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is {decimal!r}: choose '.' or ','")
     keys = {plain(name) for name in wanted}
@@ -53,7 +53,8 @@ def sniff(sample: str, wanted: Sequence[str], decimal: str | None) -> Dialect:
     cells = [[row[index].strip() for row in found.rows if index < len(row)] for index in range(len(names))]
     if any(any(column) for column in cells[len(found.header) :]):
         raise InputError(f"the header names {len(found.header)} columns and the rows have {len(names)}: name them all")
-    objections = [_objection(column) for column in cells]
+    seen = "" if whole and found.complete else f" in the first {len(found.rows):,} rows"
+    objections = [objection and objection + seen for objection in map(_objection, cells)]
     numbers = {cell for column, objection in zip(cells, objections, strict=True) if not objection for cell in column}
     return Dialect(found.separator, decimal or _decimal(numbers, found.separator), found.lines, names, objections)
 
@@ -66,6 +67,7 @@ class _Reading:
     header: list[str]
     lines: int
     rows: list[list[str]]
+    complete: bool
     #: Whether the header has a wanted name, and the share of rows that are as wide as it.
     score: tuple[bool, float]
 
@@ -89,7 +91,14 @@ class _Reading:
         start = (full or named or candidates)[0]
         (lines, header), rows = records[start], [row for _, row in records[start + 1 :]]
         even = sum(len(header) <= len(row) and not "".join(row[len(header) :]).strip() for row in rows)
-        return _Reading(separator, header, lines, rows, (bool(named), round(even / max(1, len(rows)), 1)))
+        return _Reading(
+            separator,
+            header,
+            lines,
+            rows,
+            reader.line_num >= sample.count("\n"),
+            (bool(named), round(even / max(1, len(rows)), 1)),
+        )
 
 
 def _is_number(cell: str) -> bool:

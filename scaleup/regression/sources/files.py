@@ -44,7 +44,7 @@ def file_source(
         why = table.objections[index] or ("an unnamed index" if _INDEX_NAME.fullmatch(name) else None)
         if not asked and not why:
             x_columns.append(_find(table, name))
-        elif name or why != "empty":
+        elif name or not (why or "").startswith("empty"):
             left_out[name or f"column {index + 1}"] = why or "not asked for"
     if not x_columns:
         raise InputError(f"{path} has no numeric column to use as a feature; it has {text.listed(table.names)}")
@@ -75,10 +75,7 @@ def _find(table: Table, name: str) -> int:
     found = spelled(name, table.names)
     if found is None:
         raise InputError(f"there is no column {text.listed([name])}: choose from {text.listed(table.names, 30)}")
-    index = table.names.index(found)
-    if table.objections[index]:
-        raise InputError(f"column {text.listed([found])} is {table.objections[index]}: choose a numeric column")
-    return index
+    return table.names.index(found)
 
 
 def _open(path: Path, wanted: list[str], decimal: str | None) -> Table:
