@@ -8,22 +8,30 @@ BASE ?= HEAD
 # Colab cannot make a virtual environment, and its libraries must stay as they are: there, use its own interpreter.
 ifdef COLAB_RELEASE_TAG
 RUN := PYTHONPATH=.:kernels $(PYTHON)
+BENCH := in-place
 READY := in-place
 else
 RUN := $(VENV)/bin/python
-READY := $(VENV)/.installed
+BENCH := $(VENV)/.bench
+READY := $(VENV)/.all
+endif
+
+INSTALL := $(RUN) -m pip install -c constraints.txt
+ifeq ($(TORCH),cpu)
+INSTALL += --extra-index-url https://download.pytorch.org/whl/cpu
 endif
 
 .PHONY: setup in-place test lint bench-cpu bench-gpu perf-check install-check
 
 setup: $(READY)
 
-$(VENV)/.installed: pyproject.toml constraints.txt
+$(VENV)/.bench: pyproject.toml constraints.txt
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
-ifeq ($(TORCH),cpu)
-	$(RUN) -m pip install -c constraints.txt torch --index-url https://download.pytorch.org/whl/cpu
-endif
-	$(RUN) -m pip install -c constraints.txt -e '.[torch,peers,dask,dev]'
+	$(INSTALL) -e '.[torch,peers]'
+	touch $@
+
+$(VENV)/.all: $(VENV)/.bench
+	$(INSTALL) -e '.[torch,peers,dask,dev]'
 	touch $@
 
 in-place:
@@ -38,7 +46,7 @@ lint: $(READY)
 	$(RUN) -m mypy
 	$(VENV)/bin/lint-imports
 
-bench-cpu: $(READY)
+bench-cpu: $(BENCH)
 	$(RUN) -m scaleup run cpu $(ARGS)
 
 # prepare.py stops at once without a GPU. Otherwise it installs what is missing and prints the interpreter to use.

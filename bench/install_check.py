@@ -13,7 +13,8 @@ COLAB = (
     "torch==2.11.* pandas==2.2.* polars==1.35.* rich==13.9.* typer==0.16.*"
 )
 PLUG_IN = {
-    "pyproject.toml": '[project]\nname = "plug-in"\nversion = "1"\n[project.entry-points."scaleup.backends"]\nmine = "plug_in:fit"\n',
+    "pyproject.toml": '[project]\nname = "plug-in"\nversion = "1"\n'
+    '[project.entry-points."scaleup.backends"]\nmine = "plug_in:fit"\n',
     "plug_in.py": "import numpy\ndef fit(X, y):\n    return tuple(numpy.polyfit(X[:, 0], y, 1))\n",
 }
 

@@ -59,6 +59,7 @@ def test_files_as_people_save_them(tmp_path, monkeypatch, form, block):
         (EUROPEAN.replace("3,5", "3.5"), "holds '3.5'"),
         ("x,Volume\n10%,1\n20%,2\n30%,4\n", "holds '10%'"),
         ("x\tVolume\n1,234\t1\n2,345\t2\n3,456\t4\n", "--decimal"),
+        (CLEAN + "12,Total,4016.75\n,,\n", "last row is labelled 'Total'"),
         ("x,x,Volume\n1,2,3\n", "rename one"),
         ("x,Volume\na,1,2\nb,2,3\n", "header names 2"),
         ("x,Volume\n1,2\n", "too few rows"),
@@ -74,6 +75,10 @@ def test_files_as_people_save_them(tmp_path, monkeypatch, form, block):
 def test_bad_files_get_an_error_that_names_the_cause(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):
         scaleup.fit_file(saved(tmp_path, content), "volume")
+
+
+def test_a_minus_sign_is_not_taken_for_windows_text(tmp_path):
+    assert scaleup.fit_file(saved(tmp_path, "x,y\n1,\u22122\n2,\u22124\n3,\u22126\n"), "y").coef[0] == -2
 
 
 def test_a_long_file_in_blocks(tmp_path, monkeypatch):

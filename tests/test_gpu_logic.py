@@ -129,10 +129,8 @@ def test_streaming_from_the_host(monkeypatch, condition, scale):
 class QueueingDevice:
     """Work is only queued, and its time passes in `synchronize`. Reading an array takes 10 ms."""
 
-    cache_bytes, details = 64, {"tf32": "False"}
-
     def __init__(self):
-        self.queued = 0
+        self.queued, self.details = 0, {"tf32": "False"}
 
     def empty(self, shape, dtype):
         device = self

@@ -142,7 +142,9 @@ def _own_source(backend: Backend, reference: Reference) -> tuple[str, str]:
     if isinstance(target, str) and ".py:" in target:
         folders.add(Path(target.rpartition(":")[0]).parent)
     loaded = {
-        Path(file) for module in list(sys.modules.values()) if isinstance(file := vars(module).get("__file__"), str)
+        Path(file)
+        for module in list(sys.modules.values())
+        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
     }
     digest = hashlib.sha256(target if isinstance(target, bytes) else b"")
     for file in sorted(file for file in loaded if file.parent in folders and file.is_file()):

@@ -96,7 +96,9 @@ def _eliminate(
         diagonal[0, j], diagonal[1, j] = a[0, j, j], a[1, j, j]
         raw[j] = abs(a[0, j, j] + shift[j] * (2 * a[0, 0, j] + rows * shift[j]))
         # Rounding the stored numbers leaves this much of a column that truly depends on the others.
-        tolerance[j] = (first_response - 1) * (precision[j] ** 2 * (raw[j] + 1e-280) + RESOLUTION * a[0, j, j])
+        # Each of those adds under a quarter of its own share, and the best columns are taken first.
+        rounding = precision[j] ** 2 * (raw[j] + 1e-280) * (first_response + 2) / 4
+        tolerance[j] = rounding + RESOLUTION * first_response * a[0, j, j]
         trusted &= _TINY < mass[j] < _HUGE
         for probe in range(size, end):
             state = state * 48271 % 2147483647

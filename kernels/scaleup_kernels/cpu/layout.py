@@ -25,7 +25,7 @@ FIELDS = 6
 
 
 def describe(block: Block) -> tuple[Integers, tuple[int, ...], int]:
-    """The table that `Group` reads, the kinds (dtype and order) that occur in it, and the column count with the ones."""
+    """The table that `Group` reads, the kinds (dtype and order) that it has, and the column count with the ones."""
     table: list[int] = []
     size = 1
     for array in block:

@@ -111,7 +111,7 @@ def _bank(code: Code, total: PairMatrix, sums: dict[tuple[int, int], Variable]) 
 
 
 def _prefetch(group: Group, width: int, first: Value, offset: Value, share: tuple[float, float]) -> None:
-    """One step's part of a share of the rows from `first` on. Memory serves lines fastest in order, and evenly paced."""
+    """One step's part of a share of the rows from `first` on. Memory serves lines fastest in order, evenly paced."""
     if group.order == BY_ROW:
         lines = -(-LANES * width * group.dtype.itemsize // 64)
         low, high = (round(edge * lines) for edge in share)

@@ -33,11 +33,10 @@ class Shape:
     @staticmethod
     def of(columns: int) -> "Shape":
         if columns == 1:
-            return Shape(1, 1, 1024, 16, 4, 8)
+            return Shape(1, 1, 512, 32, 4, 8)
         width = min(1 << (columns - 1).bit_length(), _LARGEST_TILE)
-        if width == _LARGEST_TILE:
-            return Shape(width, 1, 16, 16, 8, 2)
-        return Shape(width, max(1, _SMALLEST_TILE // width), 16, 16, 1 + (width > _SMALLEST_TILE), 16)
+        warps = {32: 4, 64: 8}.get(width, 1)  # the fewest on which the accumulators stay in registers
+        return Shape(width, max(1, _SMALLEST_TILE // width), 16, 16, warps, 16 // warps)
 
     def constants(self, features: int, columns: int, diagonal: bool) -> dict[str, Any]:
         sizes = {"WIDTH": self.width, "FOLD": self.fold, "HEIGHT": self.height, "STEPS": self.steps}

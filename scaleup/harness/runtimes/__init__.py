@@ -16,4 +16,4 @@ def start(runs_on: RunsOn, settings: Settings, threads: int) -> Runtime:
     from scaleup.harness.runtimes import devices, gpu
 
     device = devices.Torch if runs_on == "torch-cuda" else devices.Cupy if runs_on == "cupy" else devices.Rmm
-    return gpu.GpuRuntime(threads, device(settings.gpu_limit))
+    return gpu.GpuRuntime(threads, device(settings.gpu_limit and settings.gpu_limit + gpu.BALLAST_BYTES))

@@ -17,7 +17,6 @@ class Torch:
         self._torch, card = torch, torch.cuda.get_device_properties(0)
         if limit:
             torch.cuda.set_per_process_memory_fraction(min(1.0, limit / card.total_memory))
-        self.cache_bytes = int(card.L2_cache_size)
         self.details = {"cuda": str(torch.version.cuda), "tf32": str(torch.backends.cuda.matmul.allow_tf32)}
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
@@ -49,7 +48,7 @@ class Cupy:
         import cupy
 
         try:
-            self.cache_bytes = int(cupy.cuda.Device().attributes["L2CacheSize"])
+            cupy.cuda.Device().synchronize()
         except cupy.cuda.runtime.CUDARuntimeError as error:
             raise Failure("unavailable", f"CuPy finds no GPU: {error}") from None
         self._cupy = cupy

@@ -14,15 +14,15 @@ from scaleup.harness.runtimes.host import Runtime
 from scaleup.harness.timing import timed
 from scaleup.records.model import Cell, Placement
 
-#: Larger data has its floors scaled up from this many bytes, which is far past every cache.
-_FLOOR_BYTES = 1 << 30
+#: A buffer of the harness's own, over twice any card's L2 cache. It is written to empty that cache, and is the target
+#: of the transfer floor. It does not count against the GPU limit.
+BALLAST_BYTES = 256 << 20
 #: A floor is a library's reduction, not the hardware's limit, and on little data it is mostly latency. So a timing is
 #: impossible only if it is under this share of a floor that is at least this long.
 _IMPOSSIBLE_SHARE, _RELIABLE_FLOOR_SECONDS = 0.7, 2e-4
 
 
 class Device(Protocol):
-    cache_bytes: int
     details: dict[str, str]
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> Any: ...
@@ -39,7 +39,7 @@ class GpuRuntime(Runtime):
     def __init__(self, threads: int, device: Device) -> None:
         super().__init__(threads)
         self._device = device
-        self._ballast = device.empty((2 * device.cache_bytes // 4,), "float32")
+        self._ballast = device.empty((BALLAST_BYTES // 4,), "float32")
         self._resident = 0
 
     def place(self, problem: Problem, placement: Placement) -> tuple[Any, Any]:
@@ -71,13 +71,12 @@ class GpuRuntime(Runtime):
             yield lambda: self._resident + growth()
 
     def annotate(self, cell: Cell, X: Any, y: Any) -> Cell:
-        self._device.release()
-        size = min(cell.data_bytes, _FLOOR_BYTES)
+        size = min(cell.data_bytes, BALLAST_BYTES)
         if cell.placement == "device":
             read = self._median(lambda: (X.sum(), y.sum()))
             transfer = None
         else:
-            target = self._device.empty((size // 4,), "float32")
+            target = self._ballast[: size // 4]  # the end of the ballast, written last, is what stays in the cache
             transfer = self._median(self._device.pinned_copier(target)) * cell.data_bytes / size
             read = self._median(target.sum) * cell.data_bytes / size
         cell = replace(cell, floor_seconds=read, transfer_seconds=transfer, details=self._device.details | cell.details)

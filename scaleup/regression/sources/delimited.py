@@ -4,6 +4,7 @@ import csv
 import io
 import os
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -19,8 +20,9 @@ from scaleup_kernels.ahead import ahead
 
 #: The header and the first rows must be within this many bytes, and no later line may be longer.
 _HEAD_BYTES = 1 << 20
+_SAMPLE_LINES = 2100
 _BLOCK_BYTES = 1 << 24
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class DelimitedTable:
@@ -36,13 +38,15 @@ class DelimitedTable:
             if end < 0:
                 raise InputError(f"{path}: its first line is longer than the limit of 1 MiB; is it a table?")
             head = head[: end + (-end % 4 if b"\0" in head else 0)]
-        guess = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
+        readings = charset_normalizer.from_bytes(head, steps=1, cp_isolation=_ENCODINGS, threshold=1.0)
+        guess = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
         if guess is None or "\0" in str(guess):
             raise InputError(f"{path} is not text: save it as CSV, TSV or Parquet")
-        self._encoding, sample = guess.encoding, io.StringIO(str(guess), newline=None).read()
-        self._native = self._encoding == "utf_8" and b"\n" in head
+        self._encoding, self._native = guess.encoding, guess.encoding == "utf_8" and b"\n" in head
+        sample = io.TextIOWrapper(io.BytesIO(head), "utf_8_sig" if guess.encoding == "utf_8" else guess.encoding)
+        lines = list(islice(sample, _SAMPLE_LINES))
         try:
-            self._dialect = sniff(sample if whole else sample[: sample.rfind("\n") + 1], whole, wanted, decimal)
+            self._dialect = sniff(lines, whole and len(lines) < _SAMPLE_LINES, wanted, decimal)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         self.names, self.objections = self._dialect.names, self._dialect.objections
@@ -51,11 +55,16 @@ class DelimitedTable:
         self.precision = [precision_of("float64")] * len(self.names)
 
     def chunks(self, columns: Sequence[int], drop: bool) -> Iterator[Chunk]:
-        line, row = self._dialect.lines_before + 1, 1
+        line, row, block = self._dialect.lines_before + 1, 1, b""
         for block in ahead(self._blocks()):
             frame, lines = self._plain(block, columns) or self._lenient(block, columns, drop, line, row)
             yield Chunk([polars_array(column) for column in frame.get_columns()], row, str(self._path))
             line, row = line + lines, row + len(frame)
+        ending = block[-(1 << 16) :].decode(errors="replace").rstrip(f"{self._dialect.separator} \r\n")
+        if label := self._dialect.total_label(ending.rpartition("\n")[2]):
+            raise InputError(
+                f"{self._path}: its last row is labelled {text.listed([label])}, so it is not data: remove it"
+            )
 
     def _blocks(self) -> Iterator[bytes]:
         with self._path.open("rb") as raw, Progress(self._path.stat().st_size) as progress:

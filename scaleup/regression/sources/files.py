@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -38,12 +39,13 @@ def file_source(
     table = _open(Path(path), [*responses, *asked], decimal)
     y_columns = [_find(table, name) for name in responses]
     x_columns, left_out = [_find(table, name) for name in asked], {}
+    repeats, named = Counter(table.names), {*y_columns, *x_columns}
     for index, name in enumerate(table.names):
-        if index in y_columns or index in x_columns:
+        if index in named:
             continue
         why = table.objections[index] or ("an unnamed index" if _INDEX_NAME.fullmatch(name) else None)
         if not asked and not why:
-            x_columns.append(_find(table, name))
+            x_columns.append(index if repeats[name] == 1 else _find(table, name))
         elif name or not (why or "").startswith("empty"):
             left_out[name or f"column {index + 1}"] = why or "not asked for"
     if not x_columns:
@@ -60,7 +62,7 @@ def file_source(
 
 def plain(name: str) -> str:
     """A name without the differences that people do not mean: case, spaces and underscores, Unicode forms."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", "").split())
 
 
 def spelled(name: str, names: Sequence[str]) -> str | None:

@@ -39,21 +39,23 @@ class ParquetTable:
             if differing := sorted({name for name, _ in other.items() ^ kinds[0].items()}):
                 raise InputError(f"{file} and {self._files[0].name} disagree on the column {text.listed(differing)}")
         self.names = list(kinds[0])
+        self._orders = [{name: index for index, name in enumerate(kind)} for kind in kinds]
         self.objections = [None if numeric else "not numeric" for numeric in kinds[0].values()]
         self.precision = [max(precision_of(schema[name]) for schema in schemas) for name in self.names]
 
     def chunks(self, columns: Sequence[int], drop: bool) -> Iterator[Chunk]:
-        # By position, because polars reads some names as patterns.
-        with Progress(sum(file.stat().st_size for file in self._files)) as progress:
-            for file in self._files:
+        sizes, step = [file.stat().st_size for file in self._files], max(8192, _BATCH_VALUES // len(columns))
+        with Progress(sum(sizes)) as progress:
+            for file, order, size in zip(self._files, self._orders, sizes, strict=True):
                 with _naming(file):
+                    # By position, because polars reads some names as patterns.
                     scan, seen = _scan(file), 0
-                    order, rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
-                    chosen = scan.select(pl.nth([order.index(self.names[index]) for index in columns]))
-                    for batch in chosen.collect_batches(chunk_size=max(8192, _BATCH_VALUES // len(columns))):
+                    rows = scan.select(pl.len()).collect().item()
+                    chosen = scan.select(pl.nth([order[self.names[index]] for index in columns]))
+                    for batch in chosen.collect_batches(chunk_size=step) if rows > step else [chosen.collect()]:
                         yield from chunks_of([frame_columns(batch, str(file))], seen + 1, str(file))
                         seen += len(batch)
-                        progress.advance(file.stat().st_size * len(batch) // max(rows, 1))
+                        progress.advance(size * len(batch) // max(rows, 1))
 
 
 def _files_under(folder: Path) -> list[Path]:
