@@ -44,7 +44,8 @@ lint: $(READY)
 	$(RUN) -m ruff check .
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
-	$(VENV)/bin/lint-imports
+	$(VENV)/bin/lint-imports --no-logo
+	$(if $(shell command -v actionlint),actionlint,@echo "actionlint is not installed, so the workflows are not checked")
 
 bench-cpu: $(BENCH)
 	$(RUN) -m scaleup run cpu $(ARGS)

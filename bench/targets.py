@@ -79,7 +79,7 @@ def accuracy():
 
 
 def extra_memory(call):
-    memory.release()
+    memory.trim()
     peak = memory.OwnPeak()
     call()
     return peak.bytes()

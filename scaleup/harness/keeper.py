@@ -24,9 +24,10 @@ _TRACKER_GRACE_SECONDS = 0.5
 
 def main(lifeline: int, channel: int) -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # descendants that detach themselves become this process's children
+    scratch = None
     with suppress(OSError):  # with no room for temporary files, the backends that need none still run
-        os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(prefix="scaleup-")
-    scratch, worker = tempfile.tempdir, os.fork()
+        scratch = os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(prefix="scaleup-")
+    worker = os.fork()
     if not worker:
         os.close(lifeline)
         os.set_inheritable(channel, False)

@@ -1,5 +1,6 @@
 """Inside a worker process: load one backend, and measure cells with it."""
 
+import gc
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,6 +21,9 @@ from scaleup.harness.worker import announce
 from scaleup.records.model import BackendInfo, Cell, Settings
 from scaleup_kernels.block import Floats, to_host
 
+#: What a first call may take beyond the later ones, to compile and to load, without its counting in the cell's peak.
+_START_UP_BYTES = 256 << 20
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -28,6 +32,8 @@ class Measurement:
     answers: list[Floats]
     #: Given where the data lies beyond the supervisor's reach.
     exact: Exact | None
+    #: The most memory that the worker itself held, for the limit.
+    highest_bytes: int
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,8 @@ def measure(cell: Cell, problem: Problem) -> Measurement:
         result = _measure(_loaded, cell, problem)
     except InputError as error:  # the backend's complaint about this cell, not the user's mistake
         raise Failure("error", text.printable(f"ValueError: {error}", 300)) from None
-    memory.release()
+    gc.collect()
+    memory.trim()
     _loaded.runtime.release()
     return result
 
@@ -123,14 +130,18 @@ def _measure(loaded: _Loaded, cell: Cell, problem: Problem) -> Measurement:
             values = np.array(to_host(answer(held_out)), np.float64).reshape(len(held_out))
         answers[values.tobytes()] = values
 
+    placed = peak.bytes()
     first_allowed = limit + backend.warmup_seconds
     announce(Step(first_allowed, fitting.overrun))
     with runtime.watching() as gpu_peak:
         first_seconds, first_answer = timed(call)
     keep(first_seconds, first_answer, first_allowed)
     del first_answer
+    with_start_up = peak.bytes()
+    memory.trim()
+    peak = memory.OwnPeak()
     samples = sample(call, before, keep, runtime.batches)
-    ram = peak.bytes()
+    ram = placed + peak.bytes()
     announce(untimed)
     if runtime.fingerprint(X, y) != fingerprint:
         raise Failure("error", "the backend changed its input")
@@ -140,8 +151,9 @@ def _measure(loaded: _Loaded, cell: Cell, problem: Problem) -> Measurement:
         samples=samples.seconds,
         calls_per_sample=samples.calls,
         first_call_seconds=first_seconds,
-        peak_ram_bytes=ram,
+        peak_ram_bytes=with_start_up if with_start_up > ram + _START_UP_BYTES else ram,
         peak_gpu_bytes=gpu_peak(),
         details=details,
     )
-    return Measurement(runtime.annotate(cell, X, y), list(answers.values()), runtime.exact(problem, X, y))
+    cell, exact = runtime.annotate(cell, X, y), runtime.exact(problem, X, y)
+    return Measurement(cell, list(answers.values()), exact, max(ram, with_start_up))

@@ -4,7 +4,6 @@ Address-space limits would not do: CUDA and BLAS reserve many gigabytes that the
 """
 
 import ctypes
-import gc
 import re
 import time
 from contextlib import suppress
@@ -37,12 +36,15 @@ class MemoryWatch:
         self._processes: list[psutil.Process] = []
         self._baseline = self._start = self._peak = self._floor = self._unexplained = 0
         self._scanned = 0.0
+        #: Whether the worker has had processes of its own since `begin`.
+        self.had_children = False
 
     def set_baseline(self) -> None:
         """What the worker holds now, its interpreter and libraries, does not count against a limit."""
         self._baseline = self._scan()
 
     def begin(self) -> None:
+        self.had_children = False
         self._start = self._peak = self._scan()
         self._floor = psutil.virtual_memory().available - usable()
 
@@ -69,6 +71,7 @@ class MemoryWatch:
     def _scan(self) -> int:
         with suppress(psutil.Error):
             self._processes = self._keeper.children(recursive=True)
+        self.had_children |= len(self._processes) > 1
         used = self._resident()
         self._scanned, self._unexplained = time.monotonic(), psutil.virtual_memory().available + used
         return used
@@ -109,9 +112,8 @@ def touched(size: int, threads: int) -> Floats:
     return words
 
 
-def release() -> None:
-    """Give freed memory back, so that the next cell starts from the same state."""
-    gc.collect()
+def trim() -> None:
+    """Give freed memory back, so that using it again shows as growth."""
     with suppress(AttributeError):  # glibc's
         ctypes.CDLL(None).malloc_trim(0)
 

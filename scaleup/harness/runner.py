@@ -86,11 +86,11 @@ class Runner:
             worker.ask(memory.warm, expected, cell.threads)
         measured = worker.ask(measuring.measure, cell, problem, ram_limit=limit)
         # The worker's own mark is exact, and catches a spike between two polls. Only the polls see its children.
-        peak = max(measured.cell.peak_ram_bytes or 0, worker.memory.peak)
+        peak = max(measured.cell.peak_ram_bytes or 0, worker.memory.peak * worker.memory.had_children)
         if worker.memory.held_over() > min(_MOST_HELD_OVER, limit // 4):
             worker.close()
-        if peak > limit:
-            raise memory.over_limit(peak, limit)
+        if measured.highest_bytes > limit:
+            raise memory.over_limit(measured.highest_bytes, limit)
         return replace(measured, cell=replace(measured.cell, peak_ram_bytes=peak))
 
     def _worker_for(self, backend: Reference, threads: int) -> Worker:

@@ -89,7 +89,7 @@ def plot_correlation(names: Sequence[str], matrix: Floats, path: str | Path | No
     side = min(12.0, 3.5 + 0.45 * len(names))
     figure = new_figure(side + 1, side)
     axes = figure.add_subplot()
-    figure.colorbar(axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1), label="Pearson correlation")
+    figure.colorbar(axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto"), label="Pearson correlation")
     ticks = range(0, len(names), -(-len(names) // 40))
     labels = [plot_label(names[tick], 24) for tick in ticks]
     axes.set_xticks(ticks, labels, rotation=45, ha="right", rotation_mode="anchor")

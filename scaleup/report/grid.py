@@ -41,7 +41,7 @@ class Grid:
         stack = _TITLE + sum(heights) + _BETWEEN * (len(heights) - 1) + _BOTTOM
         self._legend_at = _LEFT + columns * (_WIDTH + _GAP) - _GAP + 0.15
         width = self._legend_at + 0.8 + 0.085 * max([20, *(min(len(label), 48) for label in self._entries)])
-        height = _TOP + max(rows * stack, 0.25 * (len(self._entries) + 6) + _TITLE)
+        height = _TOP + max(rows * stack, 0.215 * (len(self._entries) + 1) + _TITLE + 1.3 * (len(heights) > 1))
         self.figure = new_figure(width, height, layout=False)
         self.figure.text(
             _LEFT / width, 1 - 0.16 / height, text.plot_label(heading, 160), size=14, weight="bold", va="top"

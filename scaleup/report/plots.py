@@ -1,6 +1,6 @@
 """The report's other plots."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ def other_plots(panels: Panels) -> Iterator[tuple[str, str, Figure]]:
     yield heading, caption, _against_rows(heading, timed, _share_of_floor, "share of the read floor", _percent)
     heading, caption = "Peak memory", "The data and the fit: RAM, or the GPU's memory where that is more."
     yield heading, caption, _against_rows(heading, timed, _memory, "peak memory", text.size)
-    caption = "Each backend at the largest size that all of them fitted. The top left is best."
+    caption = "Each backend at the largest size that three quarters of them fitted. The top left is best."
     yield "Digits against time", caption, _digits_against_time(timed)
     if any(curve.exponent is not None for curves in timed.values() for curve in curves):
         caption = "The exponent of time against rows over each curve's last two decades. 1 is linear."
@@ -68,7 +68,8 @@ def _digits_against_time(panels: Panels) -> Figure:
         scored = [
             {c.n: (c.seconds, c.digits) for c in curve.cells if c.seconds and c.digits is not None} for curve in curves
         ]
-        n = max((n for points in scored for n in points), key=lambda n: (sum(n in p for p in scored), n), default=0)
+        reached = Counter(n for points in scored for n in points)
+        n = max((n for n in reached if reached[n] >= 0.75 * max(reached.values())), default=0)
         name = f"wall clock at {text.rows(n)} rows" if n else "wall clock"
         log_axis(axes, "x", [points[n][0] for points in scored if n in points], name, text.seconds, 6)
         axes.set(ylim=(-0.5, 16.8), yticks=range(0, 17, 4), ylabel="correct digits")

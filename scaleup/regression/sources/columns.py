@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -14,7 +14,7 @@ from scaleup_kernels.block import columns_of, to_host
 from scaleup_kernels.cpu.layout import DTYPES
 
 READABLE = frozenset(DTYPES)
-_CONVERTED_VALUES = 1 << 21
+_CONVERTED_VALUES, _SMALL_VALUES = 1 << 21, 1 << 14
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,12 @@ class Columns:
 
 def library_of(data: Any) -> str:
     """The package that defines the data's type, or the type that it derives from."""
-    packages = [kind.__module__.partition(".")[0] for kind in type(data).__mro__]
+    return _library(type(data))  # type: ignore[arg-type]
+
+
+@lru_cache
+def _library(own: type) -> str:
+    packages = [kind.__module__.partition(".")[0] for kind in own.__mro__]
     return next((name for name in ("dask", "pandas", "polars", "torch", "cupy", "scipy") if name in packages), "numpy")
 
 
@@ -112,8 +117,7 @@ def _is_numeric(dtype: Any) -> bool:
 
 
 def _precisions(names: Sequence[Any], dtypes: Sequence[Any], role: str) -> list[float]:
-    distinct = set(dtypes)
-    if bad := {dtype for dtype in distinct if not _is_numeric(dtype)}:
+    if bad := {dtype for dtype in set(dtypes) if not _is_numeric(dtype)}:
         culprits = [name for name, dtype in zip(names, dtypes, strict=True) if dtype in bad]
         raise InputError(f"in {role}, column {text.listed(culprits)} is not numeric: convert it or leave it out")
     return [precision_of(dtype) for dtype in dtypes]
@@ -130,8 +134,8 @@ def _pandas(data: Any, role: str) -> Columns:
             return [data.iloc[start:stop].to_numpy(np.float64, na_value=np.nan)]
 
         return Columns(len(data), precision, names, single, convert, _every(len(data), len(labels)))
-    # A frame that is one block hands out that block; any other would copy, so it is read a column at a time.
-    one_block = single or (len(set(dtypes)) == 1 and _gives_views(data.iloc[:1]))
+    # A frame that is one block hands out that block; any other would copy, so unless it is small it is read by column.
+    one_block = single or (len(set(dtypes)) == 1 and (data.size < _SMALL_VALUES or _gives_views(data.iloc[:1])))
     arrays = [data.to_numpy()] if one_block else [column.to_numpy() for _, column in data.items()]
     return Columns(len(data), precision, names, single, lambda start, stop: [array[start:stop] for array in arrays])
 
@@ -152,7 +156,8 @@ def _polars(data: Any, role: str) -> Columns:
         cuts.update(_every(len(data), len(series)))
 
     def take(start: int, stop: int) -> list[Any]:
-        return [polars_array(column.slice(start, stop - start)) for column in series]
+        whole = stop - start == len(data)
+        return [polars_array(column if whole else column.slice(start, stop - start)) for column in series]
 
     return Columns(len(data), precision, names if all(names) else None, single, take, sorted(cuts))
 

@@ -18,12 +18,12 @@ def source_of(X: Any, y: Any, drop: bool, threads: int, device: str | None = Non
     """y is None for a table with no response."""
     if (
         type(X) is type(y) is np.ndarray
-        and X.ndim == 2
+        and 0 < X.ndim < 3
         and y.shape == X.shape[:1]
         and X.dtype in READABLE
         and y.dtype in READABLE
     ):  # the common case, whose few microseconds show on a small fit
-        features, whole = X.shape[1], [Chunk((X, y))]
+        features, whole = X.shape[1] if X.ndim > 1 else 1, [Chunk((X, y))]
         schema = Schema(features, 1, [precision_of(X.dtype)] * features, True)
         return LocalSource(schema, whole.__iter__, drop, threads, False, device)
     given = {"X": X} if y is None else {"X": X, "y": y}
@@ -70,8 +70,10 @@ def schema_of(sides: Sequence[Columns]) -> Schema:
 
 
 def _place(data: Any) -> str:
-    on_gpu = library_of(data) == "cupy" or getattr(data, "is_cuda", False) is True
-    return f"{library_of(data)} on {data.device}" if on_gpu else "host memory"
+    library = library_of(data)
+    return (
+        f"{library} on {data.device}" if library == "cupy" or (library == "torch" and data.is_cuda) else "host memory"
+    )
 
 
 def _boundaries(sides: Sequence[Columns]) -> list[int]:
