@@ -31,6 +31,7 @@ SAVED = {
     "index": "".join(f"{i - 1 if i else ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
     "quoted line break": CLEAN.replace(",b,", ',"two\nlines, ""quoted""",'),
     "stray quote": CLEAN.replace(",b,", ',5" pipe,'),
+    "two stray quotes": CLEAN.replace(",b,", ',5" pipe,').replace(",c,", ',6" pipe,'),
     "no last newline": CLEAN.rstrip(),
 }
 
@@ -43,7 +44,7 @@ def saved(folder, content, name="data.csv"):
 @pytest.mark.parametrize("block", [1 << 24, 7])
 @pytest.mark.parametrize("form", SAVED)
 def test_files_as_people_save_them(tmp_path, monkeypatch, form, block):
-    monkeypatch.setattr("scaleup.regression.sources.delimited._BLOCK_BYTES", block)
+    monkeypatch.setattr("scaleup.regression.sources.textfile._BLOCK_BYTES", block)
     fit = scaleup.fit_file(saved(tmp_path, SAVED[form]), "volume")
     assert (fit.features, fit.n, fit.coef[0], fit.intercept) == (["Größe"], 4, EXPECTED.coef[0], EXPECTED.intercept)
     assert fit.schema.left_out["note"] == "text"
@@ -60,6 +61,7 @@ def test_files_as_people_save_them(tmp_path, monkeypatch, form, block):
         ("x,Volume\n10%,1\n20%,2\n30%,4\n", "holds '10%'"),
         ("x\tVolume\n1,234\t1\n2,345\t2\n3,456\t4\n", "--decimal"),
         (CLEAN + "12,Total,4016.75\n,,\n", "last row is labelled 'Total'"),
+        ("x;Volume\n" + "1;2\n2;3\n" * 1500 + "1.234;5\n", r"holds '1\.234'.*--decimal"),
         ("x,x,Volume\n1,2,3\n", "rename one"),
         ("x,Volume\na,1,2\nb,2,3\n", "header names 2"),
         ("x,Volume\n1,2\n", "too few rows"),
@@ -82,7 +84,7 @@ def test_a_minus_sign_is_not_taken_for_windows_text(tmp_path):
 
 
 def test_a_long_file_in_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("scaleup.regression.sources.delimited._BLOCK_BYTES", 200_000)
+    monkeypatch.setattr("scaleup.regression.sources.textfile._BLOCK_BYTES", 200_000)
     X, y = noisy(30_000, 2, condition=1e7)
     lines = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}).write_csv().splitlines()
     lines[29_001] = "1,n/a,2"

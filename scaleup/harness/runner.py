@@ -123,6 +123,8 @@ class Runner:
             if key not in self._floors:
                 self._floors[key] = self._ask_referee(reference.read_floor, *key)
             cell = replace(cell, floor_seconds=self._floors[key])
+        if info.cluster:  # its memory is on other machines
+            cell = replace(cell, peak_ram_bytes=None)
         if not all(np.isfinite(answer).all() for answer in measured.answers):
             digits = 0.0 if info.model == "linear" else None
             return replace(cell, status="wrong", reason="the answer has a NaN or an infinity", digits=digits)

@@ -126,6 +126,11 @@ class Cell:
         return self.backend, self.placement, self.panel
 
     @property
+    def peak_bytes(self) -> int | None:
+        """RAM, or the GPU's memory where that is more."""
+        return max((peak for peak in (self.peak_ram_bytes, self.peak_gpu_bytes) if peak is not None), default=None)
+
+    @property
     def data_bytes(self) -> int:
         return self.n * (self.features + 1) * (4 if self.dtype == "float32" else 8)
 

@@ -43,7 +43,8 @@ def _percent(share: float) -> str:
 
 
 def _memory(cell: Cell) -> float | None:
-    return max(cell.peak_ram_bytes or 0, cell.peak_gpu_bytes or 0, cell.data_bytes)
+    """Little data fits in memory that the worker already had, and is counted all the same."""
+    return None if cell.peak_bytes is None else max(cell.peak_bytes, cell.data_bytes)
 
 
 def _against_rows(

@@ -18,7 +18,6 @@ def ranking(curves: Sequence[Curve]) -> list[tuple[str, ...]]:
         if leader is None or cell.n != leader.n or clearly_faster(leader, cell):
             leader, rank = cell, place
         seconds, best = curve.times[cell.n], fastest(linear, cell.n)
-        memory = max(cell.peak_ram_bytes or 0, cell.peak_gpu_bytes or 0)
         rows.append(
             (
                 str(rank) if curve.is_linear else "",
@@ -27,7 +26,7 @@ def ranking(curves: Sequence[Curve]) -> list[tuple[str, ...]]:
                 text.seconds(seconds),
                 ratio(seconds / best[0].times[cell.n]) if best else "",
                 f"{cell.digits:.1f}" if cell.digits is not None else f"error {cell.error_ratio or 0:.2f}x",
-                text.size(memory),
+                "" if cell.peak_bytes is None else text.size(cell.peak_bytes),
                 curve.why_stopped,
             )
         )

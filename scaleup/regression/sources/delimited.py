@@ -2,51 +2,27 @@
 
 import csv
 import io
-import os
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import polars as pl
 
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.sources.columns import polars_array, precision_of
 from scaleup.regression.sources.dialect import sniff
-from scaleup.regression.sources.progress import Progress
 from scaleup.regression.sources.source import MOST_COLUMNS, Chunk
+from scaleup.regression.sources.textfile import TextFile
 from scaleup_kernels.ahead import ahead
-
-#: The header and the first rows must be within this many bytes, and no later line may be longer.
-_HEAD_BYTES = 1 << 20
-_SAMPLE_LINES = 2100
-_BLOCK_BYTES = 1 << 24
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class DelimitedTable:
     costly = True
 
     def __init__(self, path: Path, wanted: Sequence[str], decimal: str | None) -> None:
-        self._path = path
-        with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-        whole = len(head) < _HEAD_BYTES
-        if not whole:  # end on a line, and on a whole character in any of the encodings
-            end = max(head.rfind(b"\n"), head.rfind(b"\r"))
-            if end < 0:
-                raise InputError(f"{path}: its first line is longer than the limit of 1 MiB; is it a table?")
-            head = head[: end + (-end % 4 if b"\0" in head else 0)]
-        readings = charset_normalizer.from_bytes(head, steps=1, cp_isolation=_ENCODINGS, threshold=1.0)
-        guess = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-        if guess is None or "\0" in str(guess):
-            raise InputError(f"{path} is not text: save it as CSV, TSV or Parquet")
-        self._encoding, self._native = guess.encoding, guess.encoding == "utf_8" and b"\n" in head
-        sample = io.TextIOWrapper(io.BytesIO(head), "utf_8_sig" if guess.encoding == "utf_8" else guess.encoding)
-        lines = list(islice(sample, _SAMPLE_LINES))
+        self._path, self._file = path, TextFile(path)
         try:
-            self._dialect = sniff(lines, whole and len(lines) < _SAMPLE_LINES, wanted, decimal)
+            self._dialect = sniff(self._file.head, self._file.head_is_whole, wanted, decimal)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         self.names, self.objections = self._dialect.names, self._dialect.objections
@@ -56,7 +32,7 @@ class DelimitedTable:
 
     def chunks(self, columns: Sequence[int], drop: bool) -> Iterator[Chunk]:
         line, row, block = self._dialect.lines_before + 1, 1, b""
-        for block in ahead(self._blocks()):
+        for block in ahead(self._file.blocks(self._dialect.lines_before)):
             frame, lines = self._plain(block, columns) or self._lenient(block, columns, drop, line, row)
             yield Chunk([polars_array(column) for column in frame.get_columns()], row, str(self._path))
             line, row = line + lines, row + len(frame)
@@ -65,35 +41,6 @@ class DelimitedTable:
             raise InputError(
                 f"{self._path}: its last row is labelled {text.listed([label])}, so it is not data: remove it"
             )
-
-    def _blocks(self) -> Iterator[bytes]:
-        with self._path.open("rb") as raw, Progress(self._path.stat().st_size) as progress:
-            file = raw if self._native else io.TextIOWrapper(raw, self._encoding, errors="replace")
-
-            def as_bytes(data: bytes | str) -> bytes:
-                return data if isinstance(data, bytes) else data.encode()
-
-            for _ in range(self._dialect.lines_before):
-                file.readline()
-            done = 0
-
-            def block_size() -> int:
-                """Up to the end of a line, if one is in sight, which saves a copy to join its rest on."""
-                return _BLOCK_BYTES + os.pread(raw.fileno(), 1 << 16, raw.tell() + _BLOCK_BYTES).find(b"\n") + 1
-
-            while body := as_bytes(file.read(block_size())):
-                # Go on to the end of the line, and of a quoted field that spans lines.
-                tail = b"" if body.endswith(b"\n") else as_bytes(file.readline(_HEAD_BYTES))
-                quotes = body.count(b'"') if b'"' in body else 0
-                while (quotes + tail.count(b'"')) % 2 and len(tail) < _HEAD_BYTES:
-                    if not (more := as_bytes(file.readline(_HEAD_BYTES))):
-                        break
-                    tail += more
-                if len(tail) >= _HEAD_BYTES:
-                    raise InputError(f"{self._path} has an unclosed quote, or a line over the limit of 1 MiB")
-                yield body + tail
-                progress.advance(raw.tell() - done)
-                done = raw.tell()
 
     def _read(self, block: bytes, numeric: set[int]) -> pl.DataFrame:
         schema = {str(i): pl.Float64 if i in numeric else pl.String for i in range(len(self.names))}
@@ -135,6 +82,7 @@ class DelimitedTable:
             index = columns[numbers.row(first).index(None)]
             cell = cells[first, str(index)]
             what = f"holds {text.listed([cell])}, which is not a number" if cell else "is empty"
+            what += f" with the decimal mark '{self._dialect.decimal}' (see --decimal)" * bool(set(cell) & set(".,"))
             where = f"column {text.listed([self.names[index]])}, row {row + first} (line {line + cells[first, 'line']})"
             raise InputError(f"{self._path}: {where} {what}: correct it, or use --missing drop to leave such rows out")
         return numbers, lines
@@ -160,7 +108,8 @@ class DelimitedTable:
         """Null unless the cell is a number with this file's decimal mark. Thousands marks come every three digits."""
         decimal = self._dialect.decimal
         other = ".,".replace(decimal, "")
-        cell, marks = cell.str.replace_all("\u2212", "-", literal=True), rf"[{other}'\u2019\s]"
+        cell = cell.str.replace_all("\u2212", "-", literal=True)
+        marks = rf"[{other * self._dialect.decimal_is_known}'\u2019\s]"
         grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{decimal}]\d*)?$")
         digits = (
             pl.when(grouped).then(cell.str.replace_all(marks, "")).when(~cell.str.contains(f"[{other}]")).then(cell)

@@ -29,6 +29,8 @@ _TOTAL = re.compile(r"(grand |sub)?totale?s?|sum|summe|gesamt|average|mean")
 class Dialect:
     separator: str
     decimal: str
+    #: Whether that mark was given or seen. Only then can the other one be taken for a thousands mark.
+    decimal_is_known: bool
     #: The lines up to and including the header.
     lines_before: int
     names: list[str]
@@ -63,8 +65,9 @@ def sniff(lines: list[str], whole: bool, wanted: Sequence[str], decimal: str | N
     seen = "" if whole and end >= len(lines) else f" in the first {len(rows):,} rows"
     objections = [objection and objection + seen for objection in map(_objection, cells)]
     numbers = [column for column, objection in zip(cells, objections, strict=True) if not objection]
-    decimal = decimal or _decimal(numbers, header.separator)
-    return Dialect(header.separator, decimal, header.lines, names + [""] * (width - len(names)), objections)
+    mark = decimal or _decimal(numbers, header.separator)
+    known = bool(decimal) or any(set("".join(column)) & {".", ","} for column in numbers)
+    return Dialect(header.separator, mark, known, header.lines, names + [""] * (width - len(names)), objections)
 
 
 def _records(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:

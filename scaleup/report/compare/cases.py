@@ -70,10 +70,9 @@ def _from_run(run: Run) -> Suite:
     for cell in run.cells:
         problem = _problem(cell, several) + (f" of {run.settings.data['digest']}" if run.settings.data else "")
         failure = "" if cell.status == "ok" else f"{cell.status}: {cell.reason}"
-        memory = max(cell.peak_ram_bytes or 0, cell.peak_gpu_bytes or 0) or None
         rounds = [cell.samples or [cell.seconds]] if cell.seconds and not failure else []
         name = f"{cell.backend}{' on device' * (cell.placement == 'device')} {problem}"
-        case = Case(rounds, failure, cell.digits, memory, None, cell.backend, problem)
+        case = Case(rounds, failure, cell.digits, cell.peak_bytes, None, cell.backend, problem)
         cases[name] = replace(case, time_limit=run.settings.time_limit) if _out_of_time(cell) else case
     return Suite(cases, {**run.machine.hardware, "threads": run.settings.threads})
 
