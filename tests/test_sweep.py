@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,7 @@ def test_every_cpu_backend_is_right(sweep):
     run = sweep([backend.name for backend in catalog.CPU], [300], features=[1, 3], time_limit=60)
     for cell in run.cells:
         one_feature = catalog.BUILT_IN[cell.backend].max_features == 1
-        absent = cell.backend == "sklearnex" and os.uname().machine != "x86_64"
+        absent = cell.backend == "sklearnex" and not find_spec("sklearnex")  # not built for every platform
         assert cell.status == ("unavailable" if absent else "skipped" if one_feature and cell.features > 1 else "ok"), (
             cell
         )

@@ -12,6 +12,7 @@ from scaleup.records.model import BackendInfo, Cell, Panel, Placement, Run
 
 #: A process's own samples understate the noise between processes, so no timing is trusted more closely than this.
 _LEAST_NOISE = 0.025
+REACHED_THE_END = "reached the end"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class Curve:
     def why_stopped(self) -> str:
         if not (stop := self.stop):
             failures = [cell for cell in self.cells if cell.status not in ("ok", "skipped")]
-            return "reached the end" + "".join(f"; {cell.status} at {text.rows(cell.n)}" for cell in failures[:3])
+            return REACHED_THE_END + "".join(f"; {cell.status} at {text.rows(cell.n)}" for cell in failures[:3])
         where = f" at {text.rows(stop.n)}" if self.last or stop.status not in ("skipped", "unavailable") else ""
         return f"{stop.status}{where}: {text.printable(stop.reason, 160)}"
 

@@ -11,10 +11,12 @@ from rich.text import Text
 from scaleup import text
 from scaleup.records.model import Cell, Event, Run
 from scaleup.report import answers
-from scaleup.report.curves import at_first_condition, panels_of, title
+from scaleup.report.curves import REACHED_THE_END, at_first_condition, panels_of, title
 from scaleup.report.ranking import HEADINGS, ranking
 
 _PIPED_WIDTH = 200
+#: On a narrower terminal, the reasons for stopping go under the table.
+_ROOMY_WIDTH = 130
 
 
 def console(stderr: bool = False) -> Console:
@@ -50,7 +52,10 @@ def print_table(
 def print_results(runs: Sequence[Run]) -> None:
     panels = panels_of(runs)
     for panel, curves in at_first_condition(panels).items():
-        print_table(title(panel), HEADINGS, ranking(curves), right=(0, 2, 3, 4, 5, 6))
+        rows, shown = ranking(curves), len(HEADINGS) - (console().width < _ROOMY_WIDTH)
+        print_table(title(panel), HEADINGS[:shown], (row[:shown] for row in rows), right=(0, 2, 3, 4, 5, 6))
+        if shown < len(HEADINGS):
+            console().print("".join(f" {row[1]}: {row[-1]}\n" for row in rows if row[-1] != REACHED_THE_END))
     if len({panel.condition for panel in panels}) > 1:
         for question, answer in answers.breaking_points(panels):
             console().print(f"{question}. {answer}")
