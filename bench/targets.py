@@ -53,6 +53,17 @@ def speed():
             against(STREAMING, features, "float32", order)
 
 
+def avx2():
+    """`speed` at a few shapes, with fused's kernels compiled for a Haswell. The peers keep their own."""
+    if os.environ.get("NUMBA_CPU_NAME") != "haswell":
+        target = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
+        subprocess.run([sys.executable, __file__, "avx2"], env=os.environ | target, check=True)
+        return
+    heading("features", "dtype", "order", "fused", "fastest peer", "speed-up", "of the floor")
+    for features in (1, 8, 32, 128):
+        against(STREAMING, features)
+
+
 def ill_conditioned():
     heading("features", "dtype", "order", "fused", "fastest QR or SVD", "speed-up", "of the floor")
     for features in (3, 8, 32, 128):
@@ -215,7 +226,7 @@ def dask():
         row(cell.backend, cell.reason or seconds(cell.seconds), cell.digits, json.dumps(cell.details))
 
 
-SECTIONS = [speed, ill_conditioned, small, accuracy, start_up, harness, report, fitting, streams, dask]
+SECTIONS = [speed, avx2, ill_conditioned, small, accuracy, start_up, harness, report, fitting, streams, dask]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
