@@ -35,13 +35,14 @@ def test_sums_are_within_their_stated_error(n, p, order, precise):
     assert errors(sums, data) < 2 * sums.error
 
 
-def test_wide_data_crosses_cache_bands():
-    X = np.random.default_rng(0).integers(-9, 9, (900, 401)).astype(float)
+@pytest.mark.parametrize(("n", "p"), [(900, 401), (300, 193), (240_003, 21)])
+def test_whole_numbers_sum_exactly_across_bands_and_sweeps(n, p):
+    X, size = np.random.default_rng(0).integers(-9, 9, (n, p)).astype(float), p + 1
     for precise in (False, True):
         sums = summed([X], 2, precise)
-        z = np.column_stack([np.ones(900), X]) - sums.shift[:402]
-        assert np.array_equal(sums.gram.sum(0)[:402, :402], z.T @ z)
-        assert not sums.gram[:, 402:].any() and not sums.gram[:, :, 402:].any()
+        z = np.column_stack([np.ones(n), X]) - sums.shift[:size]
+        assert np.array_equal(sums.gram.sum(0)[:size, :size], z.T @ z)
+        assert not sums.gram[:, size:].any() and not sums.gram[:, :, size:].any()
 
 
 def test_merged_sums_equal_one_pass_and_so_do_the_checksums():

@@ -241,7 +241,9 @@ class Code:
         return Value(self.builder, vector)
 
     def stack(self, element: Any, count: int) -> Memory:
-        slot = cgutils.alloca_once(self.builder, ir.ArrayType(element, count))
+        """Not cleared: LLVM takes a second to compile the one large store with which numba would do that."""
+        with self.builder.goto_entry_block():
+            slot = self.builder.alloca(ir.ArrayType(element, count))
         slot.align = 64
         return Memory(self.builder, slot, element)
 

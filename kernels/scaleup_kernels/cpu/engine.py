@@ -8,7 +8,8 @@ from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import LANES
 from scaleup_kernels.sums import FAST_ERROR, PRECISE_ERROR, Sums, fold, padded
 
-#: Below this, a kernel compiled for one shape would save microseconds.
+#: Below this, a kernel compiled for one shape would save microseconds. A wider one takes longer to compile, and waits
+#: for the fourth power of its width.
 _NARROW_FROM_ROWS = 4096
 _NO_EXTENTS = np.zeros((1, 2, 1))
 
@@ -26,7 +27,7 @@ class CpuEngine:
         return frame
 
     def fast(self, frame: Floats) -> Sums:
-        if self._size <= narrow.MOST_COLUMNS and self._rows >= _NARROW_FROM_ROWS:
+        if self._size <= narrow.MOST_COLUMNS and self._rows >= max(_NARROW_FROM_ROWS, self._size**4):
             return self._run(narrow.kernel(layout.shapes(self._table)), "narrow", frame)[0]
         return self._run(tiled.kernel(self._kinds, False), "tiled", frame)[0]
 

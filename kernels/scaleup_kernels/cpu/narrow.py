@@ -2,7 +2,7 @@
 
 A vector holds LANES consecutive rows of one column, and each pair of columns has a vector of running sums. While those
 fit in registers, one sweep goes straight from memory into them. With more columns, the first sweep leaves the shifted
-values in the first-level cache, and each later one takes a square of pairs. Every sweep prefetches a share of the next
+values in cache, and each later one takes a square of pairs. Every sweep prefetches a share of the next
 rows, so memory never waits for arithmetic.
 """
 
@@ -17,7 +17,7 @@ from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable,
 from scaleup_kernels.sums import PairMatrix
 
 #: Beyond this, the ones included, the tiled kernel is nearly as fast and needs no compilation for each shape.
-MOST_COLUMNS = 18 if LANES == 8 else 11
+MOST_COLUMNS = 34 if LANES == 8 else 11
 #: The side of a square of accumulators that fits in the registers, with its operands.
 _SQUARE = 5 if LANES == 8 else 3
 #: Running sums move into double-double totals after this many rows, so the error does not grow with the row count.

@@ -61,9 +61,10 @@ def _tiled(
             _measure(code, panel, count, size, peaks, norms)
         with code.loop(0, size, _BAND) as band:
             end = size.min(band + _BAND)
-            # Tiles start at multiples of their height, so none reaches into the next band. What they add above the
-            # diagonal is never read.
-            with code.loop(0, end, LANES) as j, code.loop(band.max(j - j % height), end, height) as i:
+            # Before the last band, tiles start at multiples of their height, so that none reaches into the next. What
+            # they add above the diagonal is never read.
+            grid = (end < size).select(code.constant(height), 1)
+            with code.loop(0, end, LANES) as j, code.loop(band.max(j - j % grid), end, height) as i:
                 ahead = [panel.upcoming(1 + tiles_done.value // pace * _STREAMS + k) for k in range(_STREAMS)]
                 ahead = [
                     (at + step * (tiles_done.value % pace * (ROWS // LANES)) // pace, step // pace)
