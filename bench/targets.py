@@ -25,7 +25,7 @@ from scaleup.text import seconds, size
 from scaleup_kernels.cpu.floor import read_once
 
 ROOT, THREADS, BYTES = Path(__file__).parents[1], host.default_threads(), 560_000_000
-#: The peers that do not copy the data. The others are never within five times of these on well-conditioned data.
+#: The peers that do not copy the data, which the reference run shows to be the fastest; and those that use QR or SVD.
 STREAMING, STABLE = "numpy-normal torch-normal sklearnex", "torch-lstsq numpy-lstsq sklearn"
 
 

@@ -47,7 +47,8 @@ def swept(options: dict[str, Any], observe: Callable[[Event], None]) -> Iterator
         total, started, spent, left = len(done) + len(todo), time.monotonic(), 0.0, sum(map(_weight, todo))
         with _resumable(folder), Runner(settings, table, writer.run.cells) as runner:
             for planned in todo:
-                remaining = (time.monotonic() - started) * left / spent if spent else None
+                # The first cells are mostly start-up, and would predict far too much.
+                remaining = (time.monotonic() - started) * left / spent if spent > left / 50 else None
                 observe(Event(planned, False, len(writer.run.cells), total, remaining))
                 cell = runner.run(planned, *by_name[planned.backend], curves[planned.curve])
                 writer.append(cell)
