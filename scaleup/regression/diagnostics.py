@@ -43,7 +43,7 @@ def residual_statistics(fit: Fit) -> ResidualStatistics:
     weights[:, 0] = -weights[:, 1:] @ sums.gram[0, 0, 1 : sums.size] / n
     mean = weights[:, 1:] @ sums.shift[1 : sums.size] - weights[:, 0] - fit.scaled[:, 0]
     if fit.has_intercept:
-        mean *= ["intercept" in held for held in fit.held or [{}] * len(mean)]
+        mean *= ["intercept" in held for held in fit.held]
     size = np.abs(weights) @ np.sqrt(sums.gram[0].diagonal()[: sums.size])
     length = np.sqrt(fit.scaled_rss)
     defined = length > 1e3 * _ROUNDING * size

@@ -52,7 +52,7 @@ class Inference:
         if not fit.has_intercept:
             self._total = self._total + fit.n * mean[self._count - 1 :] ** 2
         # With a bound active no estimate is normally distributed, so none of the classical formulas holds.
-        bounded = np.array([bool(held) for held in fit.held or [{}] * len(fit.scaled)])
+        bounded = np.array([bool(held) for held in fit.held])
         with np.errstate(all="ignore"):
             self.rss = np.ldexp(fit.scaled_rss, 2 * self.response_exponent)
             self._unexplained = np.where(self._total > 0, fit.scaled_rss / self._total, np.nan)

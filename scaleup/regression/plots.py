@@ -58,7 +58,7 @@ def plot_fit(fit: Fit, path: str | Path | None) -> Figure:
 
 def _line(axes: Any, fit: Fit, response: int, X: Floats, y: Floats, style: dict[str, Any]) -> None:
     axes.scatter(X[:, 0], y, **style)
-    ends, bounded = np.array([X.min(), X.max()]), bool(fit.held and fit.held[response])
+    ends, bounded = np.array([X.min(), X.max()]), bool(fit.held[response])
     lines = [("bounded: " * bounded, fit.scaled, _FIT, "-")] + [("free: ", fit.unbounded, _FREE, "--")] * bounded
     for label, table, colour, dashes in lines:
         intercept, slope = fit.unscaled(table)[response]

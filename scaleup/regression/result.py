@@ -36,7 +36,7 @@ class Fit:
         self.scaled = self.unbounded = answers[:, :count]
         self.scaled_rss = answers[:, count]
         #: For each response, the coefficients that a bound holds, and at what value.
-        self.held: list[dict[str, float]] = []
+        self.held: list[dict[str, float]] = [{} for _ in range(len(answers))]
         #: The coefficients, the intercept being 0, that the data does not determine.
         self.undetermined: list[int] = []
         if self.rank < count - 1 + has_intercept:
@@ -70,8 +70,7 @@ class Fit:
     @property
     def active_bounds(self) -> Any:
         """The coefficients that a bound holds, by name, with their values; a list of those for several responses."""
-        held = self.held or [{} for _ in self.scaled]
-        return held[0] if self.schema.single else held
+        return self.held[0] if self.schema.single else self.held
 
     @property
     def rss(self) -> Any:
@@ -165,11 +164,12 @@ class Fit:
         self.scaled, self.scaled_rss = self.scaled.copy(), self.scaled_rss.copy()
         for response, free in enumerate(self.unbounded):
             limits = np.ldexp(box, -units[response])
-            self.held.append({})
             if ((free < limits[0]) | (free > limits[1]) | (limits[0] == limits[1])).any():
                 point, self.scaled_rss[response], held = bounded(self.solution, response, free, limits)
                 self.scaled[response] = point
-                self.held[-1] = {names[i]: np.ldexp(point[i], units[response, i]).item() for i in np.flatnonzero(held)}
+                self.held[response] = {
+                    names[i]: np.ldexp(point[i], units[response, i]).item() for i in np.flatnonzero(held)
+                }
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_source": None}

@@ -106,7 +106,7 @@ def _notes(fit: Fit, response: int) -> list[str]:
     notes = table_notes(fit.schema.left_out, fit.dropped)
     if not fit.has_intercept:
         notes.append("There is no intercept, so R² and F are uncentred.")
-    if fit.held and (held := fit.held[response]):
+    if held := fit.held[response]:
         active = ", ".join(f"{text.printable(name, 40)} = {value:g}" for name, value in held.items())
         notes.append(f"Active bounds: {active}. Standard errors and tests are not valid there, and are left out.")
     if fit.undetermined:

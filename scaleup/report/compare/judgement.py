@@ -82,10 +82,9 @@ def _judge(name: str, base: Case | None, new: Case | None, threshold: float, mar
     after = _typical(new)
     if base.digits is not None and new.digits is not None and new.digits < base.digits - _LOST_DIGITS:
         return Finding(name, "less accurate", before, after, detail=f"{base.digits:.1f} to {new.digits:.1f} digits")
-    if None not in (base.memory, new.memory):
-        was, now = base.memory or 0, new.memory or 0
-        if now > max(_MORE_MEMORY * was, was + _MEMORY_NOISE):
-            return Finding(name, "more memory", before, after, detail=f"{text.size(was)} to {text.size(now)}")
+    was, now = base.memory, new.memory
+    if was is not None and now is not None and now > max(_MORE_MEMORY * was, was + _MEMORY_NOISE):
+        return Finding(name, "more memory", before, after, detail=f"{text.size(was)} to {text.size(now)}")
     if len(base.rounds) == len(new.rounds) >= FEWEST_PAIRS:
         changes = [math.log(min(b) / min(a)) for a, b in zip(base.rounds, new.rounds, strict=True)]
         verdict, change = paired_verdict(changes, math.log1p(threshold))
