@@ -110,6 +110,13 @@ def test_other_machines_need_a_reference(cli, tmp_path):
     assert done.returncode == 2 and "cpu a CPU against slower" in done.stderr
 
 
+def test_a_timeout_is_judged_in_the_references_units(tmp_path):
+    base = stored(tmp_path / "base", [timed("unit", 100, 1e-3), timed("b", 100, 0.1)])
+    new = stored(tmp_path / "new", [timed("unit", 100, 1e-3), Cell("b", 100, 1, "float64", status="timeout")])
+    suites = [cases.relative_to(cases.read(run.folder), "unit") for run in (base, new)]
+    assert [finding.verdict for finding in judgement.compare(*suites)] == ["slower"]
+
+
 def test_the_gate_runs_each_sides_own_code(tmp_path):
     """On a stand-in project whose answer, not its speed, has changed."""
     files = {

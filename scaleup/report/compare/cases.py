@@ -61,7 +61,8 @@ def relative_to(suite: Suite, backend: str) -> Suite:
     for name, case in suite.cases.items():
         if case.backend != backend and case.problem in units:
             unit = statistics.median(map(min, units[case.problem]))
-            cases[name] = replace(case, rounds=[[seconds / unit for seconds in samples] for samples in case.rounds])
+            rounds = [[seconds / unit for seconds in samples] for samples in case.rounds]
+            cases[name] = replace(case, rounds=rounds, time_limit=case.time_limit and case.time_limit / unit)
     return Suite(cases)
 
 
