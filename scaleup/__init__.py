@@ -6,6 +6,8 @@ Each name is imported when it is first used, so that a program pays only for wha
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from scaleup_kernels import forks
+
 if TYPE_CHECKING:
     from scaleup.api import Run, load, sweep
     from scaleup.backends.protocol import Backend
@@ -43,7 +45,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
-            globals()[name] = getattr(import_module(f"scaleup.{home}"), name)
+            with forks.postponed:
+                globals()[name] = getattr(import_module(f"scaleup.{home}"), name)
             return globals()[name]
     raise AttributeError(f"module 'scaleup' has no attribute {name!r}")
 

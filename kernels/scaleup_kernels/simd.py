@@ -50,16 +50,22 @@ class Value:
     __truediv__ = __floordiv__ = _operator("fdiv", "sdiv")
     __mod__ = _operator("frem", "srem")
     __and__ = _operator("", "and_")
+    __or__ = _operator("", "or_")
     __lt__ = _operator("fcmp_ordered", "icmp_signed", "<")
     __gt__ = _operator("fcmp_ordered", "icmp_signed", ">")
     __ge__ = _operator("fcmp_ordered", "icmp_signed", ">=")
     equals = _operator("fcmp_ordered", "icmp_signed", "==")
+    differs = _operator("fcmp_ordered", "icmp_signed", "!=")
 
     def __neg__(self) -> Value:
         return Value(self.builder, self.builder.fneg(self.raw))
 
     def __abs__(self) -> Value:
         return self._call("fabs")
+
+    def as_pair(self) -> tuple[Value, Value]:
+        """As a double-double. Adding a low half of minus zero changes nothing, so it compiles to no instruction."""
+        return self, Value(self.builder, F64(-0.0))
 
     def __bool__(self) -> bool:
         raise TypeError("a generated value has no truth at compile time: use `with code.when(...)`")
@@ -211,6 +217,10 @@ class Memory:
     def atomic_add(self, index: int, amount: Value) -> Value:
         """Add to an integer that other threads add to as well, and return what it was."""
         return Value(self._builder, self._builder.atomic_rmw("add", self._to(index, I64), amount.raw, "monotonic"))
+
+    def atomic_load(self, index: int) -> Value:
+        """An integer that another thread may have changed since it was last read."""
+        return Value(self._builder, self._builder.load_atomic(self._to(index, I64), "monotonic", 8))
 
     def _to(self, index: Operand, kind: Any) -> Any:
         offset = index.raw if isinstance(index, Value) else I64(index)

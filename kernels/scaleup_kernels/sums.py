@@ -24,6 +24,8 @@ _PADDING = 16
 #: The sum of the values' float64 bits, plain and with row i weighted by 2i + 1, modulo 2**64. It tells a later pass
 #: whether it sees the same rows in the same order, however either pass cut them up.
 Checksum: TypeAlias = tuple[int, int]
+#: A start and a stop in generated code.
+_Range: TypeAlias = tuple[Value, Value]
 
 
 def padded(size: int) -> int:
@@ -113,57 +115,75 @@ def fold(parts: Floats, size: int) -> tuple[Floats, Floats]:
     return parts[0] if len(parts) == 1 else parts[0].copy(), diagonal
 
 
+class PairVector:
+    """Generated code's view of double-doubles whose halves are two consecutive rows of an array."""
+
+    def __init__(self, memory: Memory, first_row: int = 0) -> None:
+        self.high, self.low = memory.row(first_row), memory.row(first_row + 1)
+
+    def __getitem__(self, index: Operand) -> Pair[Value]:
+        return self.high[index], self.low[index]
+
+    def __setitem__(self, index: Operand, pair: Pair[Value]) -> None:
+        self.high[index], self.low[index] = pair
+
+    def vector(self, index: Operand) -> Pair[Value]:
+        return self.high.vector(index), self.low.vector(index)
+
+
 class PairMatrix:
     """Generated code's view of a (2, rows, columns) array of double-doubles."""
 
     def __init__(self, memory: Memory) -> None:
-        self.halves = memory.row(0), memory.row(1)
+        self.high, self.low = memory.row(0), memory.row(1)
 
-    def __getitem__(self, index: tuple[Operand, Operand]) -> Pair:
-        high, low = (half.row(index[0])[index[1]] for half in self.halves)
-        return high, low
+    def __getitem__(self, index: tuple[Operand, Operand]) -> Pair[Value]:
+        row, column = index
+        return self.high.row(row)[column], self.low.row(row)[column]
 
-    def __setitem__(self, index: tuple[Operand, Operand], pair: Pair) -> None:
-        for half, value in zip(self.halves, pair, strict=True):
-            half.row(index[0])[index[1]] = value
+    def __setitem__(self, index: tuple[Operand, Operand], pair: tuple[Operand, Operand]) -> None:
+        row, column = index
+        self.high.row(row)[column], self.low.row(row)[column] = pair
 
-    def vector(self, row: Operand, column: Operand) -> Pair:
-        high, low = (half.row(row).vector(column) for half in self.halves)
-        return high, low
+    def rounded(self, row: Operand, column: Operand) -> Value:
+        return self.high.row(row)[column]
+
+    def vector(self, row: Operand, column: Operand) -> Pair[Value]:
+        return self.high.row(row).vector(column), self.low.row(row).vector(column)
 
 
 def subtract_rows(
-    code: Code, memory: Memory, weights: Memory, target: Value, rows: tuple[Value, Value], span: tuple[Value, Value]
+    code: Code, matrix: PairMatrix, weights: PairVector, target: Value, rows: _Range, span: _Range
 ) -> None:
     """matrix[target, span] -= weights[rows] @ matrix[rows, span] in double-double. It may run on into the padding."""
-    matrix = PairMatrix(memory)
     with code.loop(*span, LANES) as column:
         high, low = map(Variable, matrix.vector(target, column))
         with code.loop(*rows) as row:
-            weight = -weights.row(0)[row], -weights.row(1)[row]
+            weight = -weights.high[row], -weights.low[row]
             term = doubledouble.product(matrix.vector(row, column), weight)
             high.value, low.value = doubledouble.accumulate((high.value, low.value), term)
         matrix[target, column] = doubledouble.two_sum(high.value, low.value)
 
 
-def _subtract_column(code: Code, gram: Memory, weights: Memory, size: Value, column: Value) -> None:
-    matrix, everything = PairMatrix(gram), (code.constant(0), size)
-    subtract_rows(code, gram, weights, column, everything, everything)
+def _subtract_column(code: Code, gram: Memory, pairs: Memory, size: Value, column: Value) -> None:
+    matrix, weights = PairMatrix(gram), PairVector(pairs)
+    everything = code.constant(0), size
+    subtract_rows(code, matrix, weights, column, everything, everything)
     with code.loop(0, size) as row:
         matrix[row, column] = matrix[column, row]
-    subtract_rows(code, gram, weights, column, everything, (column, column + 1))
+    subtract_rows(code, matrix, weights, column, everything, (column, column + 1))
     with code.loop(column + 1, size) as row:  # the vector above ran over these
         matrix[column, row] = matrix[row, column]
 
 
-def _reshift(code: Code, gram: Memory, change: Memory, size: Value) -> None:
+def _reshift(code: Code, gram: Memory, pairs: Memory, size: Value) -> None:
     """z += change: add change_i times the first row to row i, then the same with the columns."""
-    matrix, high, low = PairMatrix(gram), change.row(0), change.row(1)
+    matrix, change = PairMatrix(gram), PairVector(pairs)
     with code.loop(1, size) as row, code.loop(0, size, LANES) as column:
-        term = doubledouble.product(matrix.vector(0, column), (high[row], low[row]))
+        term = doubledouble.product(matrix.vector(0, column), change[row])
         matrix[row, column] = doubledouble.add(matrix.vector(row, column), term)
     with code.loop(0, size) as row, code.loop(1, size, LANES) as column:
-        term = doubledouble.product((high.vector(column), low.vector(column)), matrix[row, 0])
+        term = doubledouble.product(change.vector(column), matrix[row, 0])
         matrix[row, column] = doubledouble.add(matrix.vector(row, column), term)
 
 
@@ -176,7 +196,7 @@ def _fold(code: Code, parts: Memory, diagonal: Memory, size: Value) -> None:
         with code.loop(first, (first + LANES).min(row + 1)) as column:
             total[row, column] = total[column, row] = doubledouble.two_sum(*total[row, column])
     with code.loop(0, size) as row:
-        diagonal[row] = total[row, row][0]
+        diagonal[row] = total.rounded(row, row)
         total[row, size] = zero, zero  # tiles on the edge wrote here
     with code.loop(size, size + 3) as row, code.loop(0, size + 1, LANES) as column:
         total[row, column] = zero, zero

@@ -9,41 +9,18 @@ out estimates the error of the coefficients.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache, partial
 
 import numpy as np
 
-from scaleup_kernels import doubledouble, passes
+from scaleup.regression import pivoting
 from scaleup_kernels.block import Floats, Integers
-from scaleup_kernels.jit import Kernel, compiled, inline
-from scaleup_kernels.simd import Code, Memory, Value
-from scaleup_kernels.sums import PairMatrix, Sums, subtract_rows
+from scaleup_kernels.cpu import parts
+from scaleup_kernels.sums import Sums
 
-#: The fraction of a column's sum of squares that is within the noise of double-double elimination.
-RESOLUTION = 1e-28
-_PROBES = 6
-#: Pivots applied together to the rest of the matrix, so that their rows stay in cache.
-_PANEL = 32
-_TINY, _HUGE = passes.SMALLEST**2, passes.LARGEST**2
-
-
-def _swap_columns(code: Code, memory: Memory, i: Value, j: Value, end: Value) -> None:
-    """Exchange rows and columns i < j of a symmetric matrix of which only the upper triangle is kept."""
-    matrix = PairMatrix(memory)
-    matrix[i, i], matrix[j, j] = matrix[j, j], matrix[i, i]
-    with code.loop(0, i) as k:
-        matrix[k, i], matrix[k, j] = matrix[k, j], matrix[k, i]
-    with code.loop(i + 1, j) as k:
-        matrix[i, k], matrix[k, j] = matrix[k, j], matrix[i, k]
-    with code.loop(j + 1, end) as k:
-        matrix[i, k], matrix[j, k] = matrix[j, k], matrix[i, k]
-
-
-_swap = inline(_swap_columns)
-_add = inline(doubledouble.add, returns_pair=True)
-_multiply = inline(doubledouble.multiply, returns_pair=True)
-_divide = inline(doubledouble.divide, returns_pair=True)
-_subtract_rows = inline(subtract_rows)
+#: Up to this many columns an elimination takes milliseconds, and nobody needs to stop it.
+_BRIEF_SIZE = 256
+_NEVER_STOPPED = parts.new_shared()
 
 
 @dataclass(slots=True)
@@ -64,110 +41,69 @@ class Elimination:
     coefficient_error: float
     residual_error: float
 
+    @property
+    def dependent_places(self) -> list[int]:
+        """Where in `order` the features stand that are no pivots."""
+        first_response = self.sums.size - len(self.answers)
+        return [place for place in range(self.rank, first_response) if self.order[place] > 0]
+
+    def explaining(self, place: int) -> Integers:
+        """The places of the pivots that explain more of a dependent column than rounding could."""
+        spread = np.sqrt(self.sums.mass[self.order[: self.rank]])
+        explained = np.abs(self.matrix[: self.rank, place]) * spread
+        return np.flatnonzero(explained > np.sqrt(self.tolerance[place]))
+
 
 def eliminate(sums: Sums, precision: Floats, responses: int) -> Elimination:
     """`precision` is each column's relative rounding error, or infinity where the column is not to be regressed on.
 
     Unless the column of ones may be regressed on, the shifts must be zero.
+
+    The more columns take part in a dependence, the more rounding it can hide in. At first all of them are assumed to.
+    A column that is dependent only on that assumption is tried again, with the count of those that it does rest on.
     """
-    size = sums.size
-    matrix, work = sums.gram.copy(), np.empty((3, 2, len(sums.shift)))
-    order, answers = np.empty(size, np.int64), np.zeros((responses, size - responses + 1))
-    rank, coefficients, residuals = _kernel()(matrix, sums.shift, sums.mass, precision, work, order, answers)
-    error = sums.error
-    return Elimination(sums, order, rank, matrix[0], work[2, 0], answers, coefficients * error, residuals * error)
+    candidates = sums.size - responses
+    related = _all_related(sums.size, candidates)
+    result = _eliminated(sums, precision, related, responses)
+    while result.rank < candidates and (fewer := _fewer_related(result, related)) is not None:
+        related = fewer
+        result = _eliminated(sums, precision, related, responses)
+    return result
 
 
-@cache
-def _kernel() -> Kernel:
-    return compiled(_eliminate, "(f8[:, :, ::1], f8[::1], f8[::1], f8[::1], f8[:, :, ::1], i8[::1], f8[:, ::1])")
+@lru_cache
+def _all_related(size: int, candidates: int) -> Floats:
+    return np.full(size, float(candidates))
 
 
-def _eliminate(
-    a: Floats, shift: Floats, mass: Floats, precision: Floats, work: Floats, order: Integers, answers: Floats
-) -> tuple[int, float, float]:
-    size, responses = len(order), len(answers)
-    end, first_response, rows = size + _PROBES, size - responses, a[0, 0, 0]
-    weights, diagonal, tolerance, raw = work[0], work[1], work[2, 0], work[2, 1]
-
-    trusted, state = True, 1
-    for j in range(size):
-        order[j] = j
-        diagonal[0, j], diagonal[1, j] = a[0, j, j], a[1, j, j]
-        raw[j] = abs(a[0, j, j] + shift[j] * (2 * a[0, 0, j] + rows * shift[j]))
-        # Rounding the stored numbers leaves this much of a column that truly depends on the others.
-        # Each of those adds under a quarter of its own share, and the best columns are taken first.
-        rounding = precision[j] ** 2 * (raw[j] + 1e-280) * (first_response + 2) / 4
-        tolerance[j] = rounding + RESOLUTION * first_response * a[0, j, j]
-        trusted &= _TINY < mass[j] < _HUGE
-        for probe in range(size, end):
-            state = state * 48271 % 2147483647
-            a[0, j, probe] = np.sqrt(12 * mass[j]) * (state / 2147483647 - 0.5)
-
-    rank, applied = 0, 0
-    while rank < size:
-        best, best_score = -1, 1.0
-        for j in range(rank, size):
-            score = diagonal[0, j] / tolerance[j]
-            if score > best_score:
-                best, best_score = j, score
-        if rank == 0 and precision[0] == 0:
-            best = 0
-        if best > rank:
-            order[rank], order[best] = order[best], order[rank]
-            tolerance[rank], tolerance[best] = tolerance[best], tolerance[rank]
-            diagonal[0, best], diagonal[1, best] = diagonal[0, rank], diagonal[1, rank]
-            _swap(a, rank, best, end)
-        # Bring the new pivot's row up to date; and all the rows, when a panel is full or the pivots have run out.
-        catch_up = best < 0 or rank - applied == _PANEL
-        for target in range(rank, size if catch_up else rank + 1):
-            for i in range(applied, rank):
-                pair = _multiply((a[0, i, target], a[1, i, target]), (diagonal[0, i], diagonal[1, i]))
-                weights[0, i], weights[1, i] = pair
-            _subtract_rows(a, weights, target, (applied, rank), (target, end))
-        if catch_up:
-            applied = rank
-        if best < 0:
-            break
-        inverse = _divide((1.0, 0.0), (a[0, rank, rank], a[1, rank, rank]))
-        diagonal[0, rank], diagonal[1, rank] = inverse
-        for j in range(rank + 1, size):
-            entry = a[0, rank, j], a[1, rank, j]
-            loss = _multiply(_multiply(entry, inverse), (-entry[0], -entry[1]))
-            diagonal[0, j], diagonal[1, j] = _add((diagonal[0, j], diagonal[1, j]), loss)
-        rank += 1
-
-    for i in range(rank - 1, -1, -1):
-        for j in range(i + 1, rank):
-            weights[0, j], weights[1, j] = a[0, i, j], a[1, i, j]
-        _subtract_rows(a, weights, i, (i + 1, rank), (rank, end))
-        for j in range(rank, end):
-            a[0, i, j], a[1, i, j] = _multiply((a[0, i, j], a[1, i, j]), (diagonal[0, i], diagonal[1, i]))
-    if precision[0] == 0:  # move the intercepts from the shifted origin to the true one
-        for j in range(size):
-            weights[0, j], weights[1, j] = shift[order[j]], 0.0
-        for j in range(rank, size):
-            a[0, 0, j], a[1, 0, j] = _add((a[0, 0, j], a[1, 0, j]), (weights[0, j], 0.0))
-        _subtract_rows(a, weights, 0, (1, rank), (rank, end))
-
-    # Errors are judged in two norms: with the columns scaled as stored, and the slopes alone, scaled about the shift.
-    raw_gain = slope_gain = coefficient_error = residual_error = 0.0
-    for column in range(end - 1, size - responses - 1, -1):
-        raw_norm = slope_norm = 0.0
-        for i in range(rank):
-            j, value = order[i], a[0, i, column]
-            raw_norm += value * raw[j] * value
-            slope_norm += value * mass[j] * value if j else 0.0
-            if column < size:
-                answers[column - first_response, j] = value
-        if column >= size:
-            raw_gain += raw_norm / _PROBES
-            slope_gain += slope_norm / _PROBES
+def _fewer_related(result: Elimination, related: Floats) -> Floats | None:
+    """Each column's count of related ones, or None if no column would be kept under those counts."""
+    largest_dependence = np.zeros(len(related))
+    keeps_one = False
+    for place in result.dependent_places:
+        tolerance = result.tolerance[place]
+        if np.isinf(tolerance):
             continue
-        rss = a[0, column, column] if a[0, column, column] > RESOLUTION * (mass[column] + slope_norm) else 0.0
-        answers[column - first_response, first_response] = rss
-        # Sums of products that cancel stay small, and so do their rounding errors: the response counts for an eighth.
-        load = slope_norm + mass[column] / 64
-        coefficient_error += load * (raw_gain / raw_norm + slope_gain / slope_norm) / responses
-        residual_error = max(residual_error, (mass[column] + slope_norm) / rss)
-    return rank, np.sqrt(coefficient_error) if trusted else np.inf, residual_error
+        members = np.union1d([0], result.order[[place, *result.explaining(place)]])
+        largest_dependence[members] = largest_dependence[members].clip(min=len(members))
+        share = len(members) / related[result.order[place]]
+        keeps_one |= share < 1 and result.matrix[place, place] > share * tolerance
+    fewer = np.where(largest_dependence > 0, np.minimum(largest_dependence, related), related)
+    return fewer if keeps_one and (fewer < related).any() else None
+
+
+def _eliminated(sums: Sums, precision: Floats, related: Floats, responses: int) -> Elimination:
+    size = sums.size
+    matrix = sums.gram.copy()
+    vectors = np.empty((pivoting.VECTORS, len(sums.shift)))
+    order = np.empty(size, np.int64)
+    answers = np.zeros((responses, size - responses + 1))
+    shared = _NEVER_STOPPED if size <= _BRIEF_SIZE else parts.new_shared()
+    arguments = matrix, sums.shift, sums.mass, precision, related, vectors, order, answers, shared
+    if size <= _BRIEF_SIZE:
+        pivoting.kernel()(arguments)
+    else:
+        parts.run(partial(pivoting.kernel(), arguments), shared, threads=1, cycles=size**3)
+    rank, coefficient_gain, residual_gain = vectors[pivoting.OUTCOME, :3].tolist()
+    errors = coefficient_gain * sums.error, residual_gain * sums.error
+    return Elimination(sums, order, int(rank), matrix[0], vectors[pivoting.TOLERANCE], answers, *errors)

@@ -65,15 +65,12 @@ def unshifted(sums: Sums) -> Sums:
 
 def null_space(result: Elimination, features: int) -> Floats:
     """A column for each dependent feature: a change to the intercept and slopes that leaves the fit as it is."""
-    rank, order, matrix = result.rank, result.order, result.matrix
-    places = [place for place in range(rank, features + 1) if order[place]]
+    places = result.dependent_places
     basis = np.zeros((features + 1, len(places)))
-    # A pivot takes part only if it explains more of the dependent column than rounding could.
-    spread = np.sqrt(result.sums.mass[order[:rank]])
     for index, place in enumerate(places):
-        weights = matrix[:rank, place]
-        basis[order[:rank], index] = np.where(np.abs(weights) * spread > np.sqrt(result.tolerance[place]), -weights, 0)
-        basis[order[place], index] = 1
+        pivots = result.explaining(place)
+        basis[result.order[pivots], index] = -result.matrix[pivots, place]
+        basis[result.order[place], index] = 1
     return basis
 
 

@@ -46,10 +46,7 @@ class CpuEngine:
             arguments = self._table, rows, step, shared, frame, out
             kernel(arguments if path == "narrow" else (*arguments, size, panel.allocate(size), extents))
 
-        if count == 1:
-            work()
-        else:
-            parts.run(work, min(count, self._threads))
+        parts.run(work, shared, min(count, self._threads), rows * cycles)
         gram, mass = fold(out, size)
         error = PRECISE_ERROR if precise else FAST_ERROR
         return Sums(rows, size, gram, frame[0], mass, None, error, parts.checksum(shared), path), extents

@@ -11,6 +11,7 @@ from scaleup_kernels.simd import I64, LANES, Code, Memory, Value, Variable
 
 #: Hardware prefetchers keep more reads in flight over several streams than over one.
 _STREAMS = 4
+_CYCLES_PER_WORD = 0.5
 
 
 def read_once(block: Block, threads: int) -> int:
@@ -18,10 +19,10 @@ def read_once(block: Block, threads: int) -> int:
     total = 0
     for array in block:
         words = array.nbytes // 8
-        count, step = parts.plan(words, 0.5, 8, threads)
+        count, step = parts.plan(words, _CYCLES_PER_WORD, 8, threads)
         shared = parts.new_shared()
         arguments = np.frombuffer(array.ravel("K"), np.int64, words), step, shared
-        parts.run(partial(_kernel(), arguments), min(threads, count))
+        parts.run(partial(_kernel(), arguments), shared, min(threads, count), words * _CYCLES_PER_WORD)
         total += parts.checksum(shared)[0]
     return total % 2**64
 

@@ -94,7 +94,7 @@ def _narrow(
             row_bits = sum((value.bits() for value in x[1:]), x[0].bits())
             parts.add_to_checksum(shared, row_bits, row_bits * (row * 2 + 1))
             with code.loop(1, size) as left, code.loop(0, left + 1) as right:
-                total[left, right] = doubledouble.accumulate(total[left, right], (buffer[left] * buffer[right], -0.0))
+                total[left, right] = doubledouble.accumulate(total[left, right], (buffer[left] * buffer[right]).as_pair())
         total[0, 0] = (stop - start).cast("sitofp", F64), 0.0
 
 
@@ -104,10 +104,10 @@ def _bank(code: Code, total: PairMatrix, sums: dict[tuple[int, int], Variable]) 
         columns = [j for row, j in sums if row == i]
         if len(columns) == 1:
             term = sums[i, columns[0]].value.reduce()
-            total[i, columns[0]] = doubledouble.accumulate(total[i, columns[0]], (term, -0.0))
+            total[i, columns[0]] = doubledouble.accumulate(total[i, columns[0]], term.as_pair())
         else:
             term = lane_sums([sums[i, j].value for j in columns] + [code.zeros()] * (LANES - len(columns)))
-            total[i, columns[0]] = doubledouble.accumulate(total.vector(i, columns[0]), (term, -0.0))
+            total[i, columns[0]] = doubledouble.accumulate(total.vector(i, columns[0]), term.as_pair())
 
 
 def _prefetch(group: Group, width: int, first: Value, offset: Value, share: tuple[float, float]) -> None:

@@ -50,10 +50,10 @@ class Panel:
         return entry[0], entry[1]
 
     @contextmanager
-    def each(self, start: Value, stop: Value) -> Iterator[Value]:
+    def each(self, start: Value, stop: Value, shared: Memory) -> Iterator[Value]:
         """A loop that fills the panel with the next rows and gives their count. Zeros complete the last vector."""
         code = self._code
-        with code.loop(start, stop, ROWS) as first:
+        with code.loop(start, stop, ROWS) as first, code.when(parts.goes_on(shared)):
             count = (stop - first).min(ROWS)
             with code.loop(0, count, LANES) as i:
                 self._row_bits[i] = code.zeros(I64)

@@ -5,24 +5,26 @@ the results are added in the parts' order, so it does not matter who took which.
 survives neither a fork nor concurrent calls.
 """
 
-import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scaleup_kernels.simd import Code, Memory, Value, Variable
 from scaleup_kernels.sums import Checksum
+from scaleup_kernels.threads import finish, result_of, submit
 
 #: The slots of the integer array that a pass's threads share.
 _NEXT_PART, _PLAIN, _WEIGHTED = range(3)
+#: This one is read often, so it has a cache line apart from those that are written.
+_STOP = 10
 #: Parts begin at multiples of this, so that rounding is the same however many there are.
 _ALIGNMENT = 512
 #: About the cost, in cycles, of waking a thread.
 _CYCLES_PER_PART = 150_000
+#: A thread inside a kernel does not hear Ctrl-C, so the caller takes no share of more cycles than this.
+_LONGEST_OWN_SHARE = 100_000_000
 _MOST_PARTS = 256
 _RESULT_BYTES = 4 << 20
 
@@ -40,12 +42,11 @@ def plan(rows: int, cycles_per_row: float, result_bytes: int, threads: int) -> t
 
 
 def new_shared() -> NDArray[np.uint64]:
-    return np.zeros(3, np.uint64)
+    return np.zeros(_STOP + 1, np.uint64)
 
 
 def checksum(shared: NDArray[np.uint64]) -> Checksum:
-    _, plain, weighted = shared.tolist()
-    return plain, weighted
+    return shared.item(_PLAIN), shared.item(_WEIGHTED)
 
 
 def add_to_checksum(shared: Memory, plain: Value, weighted: Value) -> None:
@@ -53,13 +54,31 @@ def add_to_checksum(shared: Memory, plain: Value, weighted: Value) -> None:
     shared.atomic_add(_WEIGHTED, weighted)
 
 
-def run(work: Callable[[], None], threads: int) -> None:
-    """Call `work` on this thread and on up to `threads - 1` others."""
-    helpers = [_pool().submit(work) for _ in range(threads - 1)]
-    work()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+def run(work: Callable[[], object], shared: NDArray[np.uint64], threads: int, cycles: float) -> None:
+    """Call `work` on `threads` threads. If this one is interrupted, they all stop before it goes on."""
+    takes_a_share = cycles < _LONGEST_OWN_SHARE * threads
+    if takes_a_share and threads == 1:
+        work()
+        return
+    helpers = []
+    try:
+        while len(helpers) + takes_a_share < threads:
+            helpers.append(submit(work))
+        if takes_a_share:
+            work()
+            helpers = [helper for helper in helpers if not helper.cancel()]  # a late one would find nothing left
+        for helper in helpers:
+            result_of(helper)
+    except BaseException:
+        shared[_STOP] = 1
+        for helper in helpers:
+            finish(helper)
+        raise
+
+
+def goes_on(shared: Memory) -> Value:
+    """In generated code, whether the result is still wanted."""
+    return shared.atomic_load(_STOP).equals(0)
 
 
 @contextmanager
@@ -69,16 +88,8 @@ def claim(code: Code, shared: Memory, rows: Value, step: Value) -> Iterator[tupl
 
     def won() -> Value:
         part.value = shared.atomic_add(_NEXT_PART, code.constant(1))
-        return part.value * step < rows
+        return (part.value * step < rows) & goes_on(shared)
 
     with code.repeat(won):
         start = part.value * step
         yield part.value, start, rows.min(start + step)
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="scaleup")
-
-
-os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -39,7 +39,8 @@ def residuals(block: Block, frame: Floats, weights: Floats, threads: int) -> Res
     """For r = weights @ z, where z = x * frame[1] - frame[0] and z_0 = 1."""
     table, kinds, size = describe(block)
     rows, responses = len(block[0]), len(weights)
-    count, step = parts.plan(rows, size * (1 + responses / 8), 64 * responses, threads)
+    cycles = size * (1 + responses / 8)
+    count, step = parts.plan(rows, cycles, 64 * responses, threads)
     shared, out = parts.new_shared(), np.zeros((count, responses, _LAST + 1))
     kernel = _kernel(kinds)
     arguments = table, rows, step, shared, frame, np.ascontiguousarray(weights), out
@@ -47,7 +48,7 @@ def residuals(block: Block, frame: Floats, weights: Floats, threads: int) -> Res
     def work(_kept_alive: Block = block) -> None:
         kernel((*arguments, panel.allocate(size)))
 
-    parts.run(work, min(threads, count))
+    parts.run(work, shared, min(threads, count), rows * cycles)
     steps = out[:, :, _STEPS].sum(0) + ((out[1:, :, _FIRST] - out[:-1, :, _LAST]) ** 2).sum(0)
     powers = out[:, :, :_POWERS].sum(0).T
     return Residuals(rows, powers, steps, out[0, :, _FIRST], out[-1, :, _LAST], parts.checksum(shared))
@@ -75,7 +76,7 @@ def _residuals(
     r = code.stack(F64, panel.ROWS + LANES) + LANES  # r[-1] is the row before the panel
     with parts.claim(code, shared, rows, part_rows) as (part, start, stop):
         seen = Variable(code.constant(0))
-        with buffer.each(start, stop) as count:
+        with buffer.each(start, stop, shared) as count:
             with code.loop(0, responses) as response:
                 result = out.row(part).row(response)
                 with code.loop(0, count, LANES) as i:

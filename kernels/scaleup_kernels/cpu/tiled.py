@@ -54,7 +54,7 @@ def _tiled(
     height = 1 if precise else _FAST_HEIGHT
     # Bursts of prefetches stall, so this many tiles share a column's, which spreads them over the panel's whole time.
     pace = ((size + 2 * LANES) * _STREAMS // (2 * LANES * height)).max(1)
-    with parts.claim(code, shared, rows, part_rows) as (part, start, stop), panel.each(start, stop) as count:
+    with parts.claim(code, shared, rows, part_rows) as (part, start, stop), panel.each(start, stop, shared) as count:
         total, tiles_done = PairMatrix(out.row(part)), Variable(code.constant(0))
         peaks, norms = extents.row(part).row(0), extents.row(part).row(1)
         if precise:
@@ -72,7 +72,7 @@ def _tiled(
                 ]
                 tiles_done.value += 1
                 for k in range(height):
-                    for half in total.halves:
+                    for half in (total.high, total.low):
                         (half.row(i + k) + j).prefetch()
                 tile = _PreciseTile(code, norms, i, j) if precise else _FastTile(code)
                 with code.loop(0, count, LANES) as row:
@@ -95,8 +95,8 @@ class _FastTile:
         for a, sums in zip(left, self._sums, strict=True):
             sums[lane].value = a.fma(right, sums[lane].value)
 
-    def totals(self) -> list[Pair]:
-        return [(lane_sums([running.value for running in sums]), -0.0) for sums in self._sums]
+    def totals(self) -> list[Pair[Value]]:
+        return [lane_sums([running.value for running in sums]).as_pair() for sums in self._sums]
 
 
 class _PreciseTile:
@@ -110,7 +110,7 @@ class _PreciseTile:
         after = self._high[lane].value = left[0].fma(right, before)
         self._low[lane].value += left[0].fma(right, before - after)
 
-    def totals(self) -> list[Pair]:
+    def totals(self) -> list[Pair[Value]]:
         # The high parts are multiples of one unit and sum to at most |a| |b|, so adding them is exact too.
         high = [running.value - offset for running, offset in zip(self._high, self._offsets, strict=True)]
         return [(lane_sums(high), lane_sums([running.value for running in self._low]))]

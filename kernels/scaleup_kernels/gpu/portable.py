@@ -72,7 +72,7 @@ def _split(z: Any, peak: Any, xp: Any) -> list[Any]:
     return [*parts, z]
 
 
-def _add_up(terms: Any, xp: Any) -> Pair:
+def _add_up(terms: Any, xp: Any) -> Pair[Any]:
     """The double-double sum over the first axis, as a tree."""
     high, low = terms, xp.zeros_like(terms)
     while (count := len(high)) > 1:

@@ -1,7 +1,6 @@
 """Stream host arrays through a GPU: one piece is summed while the next is sent, and a third is staged."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
@@ -11,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from scaleup_kernels.ahead import ahead
 from scaleup_kernels.block import Block, as_matrix, columns_of, slices
 from scaleup_kernels.passes import NotFiniteError
+from scaleup_kernels.threads import ahead, mapped
 
 #: At most three pieces of 32 MB are on the device at a time, which leaves the passes room under 256 MB.
 _PIECE_VALUES = 1 << 22
@@ -50,11 +49,10 @@ class Streamed:
         pinned = [[_like(block[side], rows, pin_memory=on_gpu) for side in sides] for _ in pieces[:2]]
 
         def staged() -> Iterator[tuple[int, Block]]:
-            with ThreadPoolExecutor(threads) as pool:
-                for (start, piece), buffers in zip(pieces, cycle(pinned)):
-                    for side, buffer in zip(sides, buffers, strict=True):
-                        _stage(piece[side], buffer.numpy()[: len(piece[0])], pool, threads)
-                    yield start, [buffer[: len(piece[0])] for buffer in buffers]
+            for (start, piece), buffers in zip(pieces, cycle(pinned)):
+                for side, buffer in zip(sides, buffers, strict=True):
+                    _stage(piece[side], buffer.numpy()[: len(piece[0])], threads)
+                yield start, [buffer[: len(piece[0])] for buffer in buffers]
 
         stream = _copy_stream(device) if on_gpu else None
         for start, piece in ahead(staged()):
@@ -77,11 +75,11 @@ def _like(arrays: Block, rows: int, pin_memory: bool) -> Any:
     return torch.empty((rows, sum(map(columns_of, arrays))), dtype=dtype, pin_memory=pin_memory)
 
 
-def _stage(arrays: Block, staged: Any, pool: ThreadPoolExecutor, threads: int) -> None:
+def _stage(arrays: Block, staged: Any, threads: int) -> None:
     step = max(4096, -(-len(staged) // threads))
 
     def copy(start: int) -> None:
         rows = slice(start, start + step)
         np.concatenate([as_matrix(array)[rows] for array in arrays], 1, staged[rows])
 
-    list(pool.map(copy, range(0, len(staged), step)))
+    list(mapped(copy, range(0, len(staged), step), threads))

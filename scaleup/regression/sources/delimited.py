@@ -13,7 +13,7 @@ from scaleup.regression.sources.columns import polars_array, precision_of
 from scaleup.regression.sources.dialect import sniff
 from scaleup.regression.sources.source import MOST_COLUMNS, Chunk
 from scaleup.regression.sources.textfile import TextFile
-from scaleup_kernels.ahead import ahead
+from scaleup_kernels.threads import ahead
 
 
 class DelimitedTable:

@@ -11,7 +11,7 @@ from typing import Protocol
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.sources.source import Chunk, LocalSource, Schema
-from scaleup_kernels.ahead import ahead
+from scaleup_kernels.threads import ahead
 
 #: What pandas calls the index when it saves a frame, or reads back one that it saved.
 _INDEX_NAME = re.compile(r"|unnamed: ?\d+|__index_level_\d+__", re.IGNORECASE)

@@ -1,0 +1,219 @@
+"""The compiled steps of the elimination. See `elimination.py` for what they are for.
+
+With the pivots first, the symmetric matrix of sums and what becomes of it are
+
+    | A   B |        | D U   inv(A) B           |
+    | B'  C |   ->   |       C - B' inv(A) B    |        where A = U' D U, and U is a unit upper triangle.
+
+Only the upper triangle is kept, and every entry is a double-double. This is generated code (see `simd.py`).
+"""
+
+from functools import cache
+
+from scaleup_kernels import passes
+from scaleup_kernels.cpu import parts
+from scaleup_kernels.doubledouble import add, divide, multiply
+from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.simd import F64, Code, Memory, Value, Variable
+from scaleup_kernels.sums import PairMatrix, PairVector, subtract_rows
+
+#: The fraction of a column's sum of squares that is within the noise of double-double elimination.
+_RESOLUTION = 1e-28
+_PROBES = 6
+#: Pivots applied together to the rest of the matrix, so that their rows stay in cache.
+_PANEL = 32
+#: Park and Miller's generator fills the probes, so that they are the same every time.
+_MULTIPLIER, _MODULUS = 48271, 2147483647
+
+#: The rows of the kernel's `vectors`. A double-double takes two.
+TOLERANCE, OUTCOME, _STORED, _REMAINING, _WEIGHTS, VECTORS = 0, 1, 2, 3, 5, 7
+
+
+@cache
+def kernel() -> Kernel:
+    arrays = "f8[:, :, ::1], f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], u8[::1]"
+    return generated(_eliminate, f"({arrays})")
+
+
+def _eliminate(
+    code: Code,
+    gram: Memory,
+    shift: Memory,
+    mass: Memory,
+    precision: Memory,
+    related: Memory,
+    vectors: Memory,
+    order: Memory,
+    answers: Memory,
+    shared: Memory,
+) -> None:
+    """The outcome is the rank, and how much a relative error of the sums grows in the coefficients and in the RSS."""
+    steps = _Steps(code, gram, shift, mass, vectors, order)
+    has_intercept = precision[0].equals(0.0)
+    steps.set_tolerances(precision, related)
+    steps.fill_probes()
+    rank = steps.factor(has_intercept, shared)
+    steps.back_substitute(rank, shared)
+    with code.when(has_intercept):
+        steps.move_intercepts(rank)
+    outcome = vectors.row(OUTCOME)
+    outcome[0] = rank.cast("sitofp", F64)
+    outcome[1], outcome[2] = steps.read_answers(rank, answers)
+    with code.loop(0, order.shape[0]) as column:
+        in_range = (mass[column] > passes.SMALLEST**2) & (mass[column] < passes.LARGEST**2)
+        outcome[1] = in_range.select(outcome[1], float("inf"))
+
+
+class _Steps:
+    """A column moves to another place when it becomes a pivot. `shift`, `mass` and `stored` go by column."""
+
+    def __init__(self, code: Code, gram: Memory, shift: Memory, mass: Memory, vectors: Memory, order: Memory) -> None:
+        self.code, self.shift, self.mass = code, shift, mass
+        self.matrix = PairMatrix(gram)
+        #: The column at each place.
+        self.order = order
+        self.size = order.shape[0]
+        #: The probes follow the columns.
+        self.end = self.size + _PROBES
+        self.tolerance = vectors.row(TOLERANCE)
+        #: The sum of squares about the true origin, to which the rounding of the stored numbers is proportional.
+        self.stored = vectors.row(_STORED)
+        #: The sum of squares that the pivots leave unexplained. For a pivot, its reciprocal: the entry of inv(D).
+        self.remaining = PairVector(vectors, _REMAINING)
+        #: The multiples of other rows that are about to be subtracted from one row.
+        self.weights = PairVector(vectors, _WEIGHTS)
+
+    def set_tolerances(self, precision: Memory, related: Memory) -> None:
+        """Rounding the stored numbers leaves this much of a column that truly depends on its related ones.
+
+        Each of those adds under a quarter of the column's own share, because the best columns are taken first.
+        """
+        rows = self.matrix.rounded(0, 0)
+        with self.code.loop(0, self.size) as j:
+            total, squares = self.matrix.rounded(0, j), self.matrix.rounded(j, j)
+            self.order[j] = j
+            self.remaining[j] = self.matrix[j, j]
+            self.stored[j] = abs(squares + self.shift[j] * (2.0 * total + rows * self.shift[j]))
+            own_rounding = precision[j] * precision[j] * (self.stored[j] + 1e-280)
+            self.tolerance[j] = own_rounding * (related[j] + 2.0) / 4.0 + _RESOLUTION * related[j] * squares
+
+    def fill_probes(self) -> None:
+        """Uniform numbers, whose variance in row j is mass[j]."""
+        state = Variable(self.code.constant(1))
+        with self.code.loop(0, self.size) as j, self.code.loop(self.size, self.end) as probe:
+            state.value = state.value * _MULTIPLIER % _MODULUS
+            uniform = state.value.cast("sitofp", F64) / float(_MODULUS) - 0.5
+            self.matrix[j, probe] = (12.0 * self.mass[j]).sqrt() * uniform, 0.0
+
+    def factor(self, has_intercept: Value, shared: Memory) -> Value:
+        """Take pivots until no column stands above its tolerance, and return their number.
+
+        The rows under the pivots are brought up to date lazily: the next pivot's at once, the others once a panel.
+        """
+        code = self.code
+        rank, applied, best = (Variable(code.constant(0)) for _ in range(3))
+        with code.repeat(lambda: (best.value >= 0) & (rank.value < self.size) & parts.goes_on(shared)):
+            ones_come_first = rank.value.equals(0) & has_intercept
+            best.value = ones_come_first.select(code.constant(0), self._best_pivot(rank.value))
+            with code.when(best.value > rank.value):
+                self._exchange(rank.value, best.value)
+            updates_all = (best.value < 0) | (rank.value - applied.value).equals(_PANEL)
+            self._update_rows(applied.value, rank.value, updates_all.select(self.size, rank.value + 1))
+            applied.value = updates_all.select(rank.value, applied.value)
+            with code.when(best.value >= 0):
+                self._take_pivot(rank.value)
+                rank.value += 1
+        return rank.value
+
+    def _best_pivot(self, rank: Value) -> Value:
+        """The place of the column that stands farthest above its tolerance, or -1 if none is above it."""
+        best, best_score = Variable(self.code.constant(-1)), Variable(self.code.constant(1.0))
+        with self.code.loop(rank, self.size) as place:
+            score = self.remaining.high[place] / self.tolerance[place]
+            with self.code.when(score > best_score.value):
+                best.value, best_score.value = place, score
+        return best.value
+
+    def _exchange(self, i: Value, j: Value) -> None:
+        """Swap the places i < j, within the upper triangle."""
+        code, matrix = self.code, self.matrix
+        self.order[i], self.order[j] = self.order[j], self.order[i]
+        self.tolerance[i], self.tolerance[j] = self.tolerance[j], self.tolerance[i]
+        self.remaining[i], self.remaining[j] = self.remaining[j], self.remaining[i]
+        matrix[i, i], matrix[j, j] = matrix[j, j], matrix[i, i]
+        with code.loop(0, i) as k:
+            matrix[k, i], matrix[k, j] = matrix[k, j], matrix[k, i]
+        with code.loop(i + 1, j) as k:
+            matrix[i, k], matrix[k, j] = matrix[k, j], matrix[i, k]
+        with code.loop(j + 1, self.end) as k:
+            matrix[i, k], matrix[j, k] = matrix[j, k], matrix[i, k]
+
+    def _update_rows(self, applied: Value, rank: Value, stop: Value) -> None:
+        """Subtract from the rows `rank` to `stop` what the pivots `applied` to `rank` explain of them."""
+        with self.code.loop(rank, stop) as row:
+            with self.code.loop(applied, rank) as pivot:
+                self.weights[pivot] = multiply(self.matrix[pivot, row], self.remaining[pivot])
+            subtract_rows(self.code, self.matrix, self.weights, row, (applied, rank), (row, self.end))
+
+    def _take_pivot(self, pivot: Value) -> None:
+        reciprocal = divide(self.code.constant(1.0).as_pair(), self.matrix[pivot, pivot])
+        self.remaining[pivot] = reciprocal
+        with self.code.loop(pivot + 1, self.size) as place:
+            high, low = self.matrix[pivot, place]
+            loss = multiply(multiply((high, low), reciprocal), (-high, -low))
+            self.remaining[place] = add(self.remaining[place], loss)
+
+    def back_substitute(self, rank: Value, shared: Memory) -> None:
+        """Turn the pivots' rows, right of the pivots, into every other column's coefficients on them."""
+        code, matrix = self.code, self.matrix
+        with code.loop(0, rank) as solved, code.when(parts.goes_on(shared)):
+            row = rank - 1 - solved
+            with code.loop(row + 1, rank) as later:
+                self.weights[later] = matrix[row, later]
+            subtract_rows(code, matrix, self.weights, row, (row + 1, rank), (rank, self.end))
+            with code.loop(rank, self.end) as place:
+                matrix[row, place] = multiply(matrix[row, place], self.remaining[row])
+
+    def move_intercepts(self, rank: Value) -> None:
+        """From the shifted origin to the true one: add the column's own shift, and subtract slopes times shifts."""
+        code, matrix = self.code, self.matrix
+        with code.loop(0, self.size) as place:
+            self.weights[place] = self.shift[self.order[place]].as_pair()
+        with code.loop(rank, self.size) as place:
+            matrix[0, place] = add(matrix[0, place], self.weights[place])
+        subtract_rows(code, matrix, self.weights, code.constant(0), (code.constant(1), rank), (rank, self.end))
+
+    def read_answers(self, rank: Value, answers: Memory) -> tuple[Value, Value]:
+        """Copy out each response's answer. Returns how much an error grows in the coefficients, and in the RSS."""
+        code = self.code
+        stored_gain, slope_gain = Variable(code.constant(0.0)), Variable(code.constant(0.0))
+        with code.loop(self.size, self.end) as probe:
+            stored_norm, slope_norm = self._squared_norms(rank, probe)
+            stored_gain.value += stored_norm / float(_PROBES)
+            slope_gain.value += slope_norm / float(_PROBES)
+
+        responses = answers.shape[0]
+        first_response = self.size - responses
+        squared_gain, residual_gain = Variable(code.constant(0.0)), Variable(code.constant(0.0))
+        with code.loop(first_response, self.size) as column:
+            answer = answers.row(column - first_response)
+            with code.loop(0, rank) as pivot:
+                answer[self.order[pivot]] = self.matrix.rounded(pivot, column)
+            stored_norm, slope_norm = self._squared_norms(rank, column)
+            unexplained, cancelled = self.matrix.rounded(column, column), self.mass[column] + slope_norm
+            answer[first_response] = rss = (unexplained > _RESOLUTION * cancelled).select(unexplained, 0.0)
+            residual_gain.value = (cancelled / rss).max(residual_gain.value)
+            # Sums of products that cancel stay small, and so do their errors: the response counts for an eighth.
+            load = slope_norm + self.mass[column] / 64.0
+            squared_gain.value += load * (stored_gain.value / stored_norm + slope_gain.value / slope_norm)
+        return (squared_gain.value / responses.cast("sitofp", F64)).sqrt(), residual_gain.value
+
+    def _squared_norms(self, rank: Value, place: Value) -> tuple[Value, Value]:
+        """Of one column's coefficients: all of them, scaled as stored; and the slopes alone, scaled about the shift."""
+        stored_norm, slope_norm = Variable(self.code.constant(0.0)), Variable(self.code.constant(0.0))
+        with self.code.loop(0, rank) as pivot:
+            column, coefficient = self.order[pivot], self.matrix.rounded(pivot, place)
+            stored_norm.value += coefficient * self.stored[column] * coefficient
+            with self.code.when(column > 0):
+                slope_norm.value += coefficient * self.mass[column] * coefficient
+        return stored_norm.value, slope_norm.value
