@@ -6,6 +6,12 @@ import mpmath
 import numpy as np
 
 LINE_X, LINE_Y = np.array([1.0, 2, 3, 4]), np.array([2.0, 3, 5, 6])
+PLANE = {"a": [1, 2, 3, 4, 1, 2, 3, 4], "b": [0, 0, 0, 0, 1, 1, 1, 1], "y": [4, 4, 6, 10, 5, 9, 11, 11]}
+
+
+def is_the_plane(fit):
+    np.testing.assert_allclose([fit.intercept, *fit.coef, fit.rss / fit.n], [1, 2, 3, 1], rtol=1e-13)
+    return fit.features == ["a", "b"]
 
 
 def exact_gram(columns):

@@ -10,13 +10,13 @@ import distributed
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import noisy, same_fit
+from dask.callbacks import Callback
+from oracles import PLANE, noisy, same_fit
 from test_sweep import wait_until
 
 import scaleup
 from scaleup.harness.problems import Problem
 from scaleup.harness.runtimes.cluster import ClusterRuntime
-from scaleup.regression.solve import FAST
 
 X, Y = noisy(20_000, 3)
 
@@ -43,7 +43,7 @@ def test_frames_and_partitions_of_unknown_length():
     assert fit.features == ["a", "b", "c"]
     same_fit(scaleup.fit(kept[["a", "b", "c"]].values, kept.y.values), expected)
     assert scaleup.correlation(frame)["a", "y"] == pytest.approx(np.corrcoef(X[:, 0], Y)[0, 1])
-    with pytest.raises(ValueError, match=r"partition \d has"):
+    with pytest.raises(ValueError, match=r"in partition \d, X has"):
         scaleup.fit(kept[["a"]], frame.y)
 
 
@@ -56,9 +56,28 @@ def test_missing_values():
     same_fit(scaleup.fit(*arrays, missing="drop"), scaleup.fit(X, y, missing="drop"))
 
 
+@pytest.mark.parametrize("fit", [scaleup.fit, scaleup.LinearRegression().fit])
+def test_rows_that_do_not_line_up(fit):
+    frame = pd.DataFrame(PLANE)
+    sides = (dd.from_pandas(side, npartitions=2, sort=False) for side in (frame[["a", "b"]], frame.y[::-1]))
+    with pytest.raises(ValueError, match="different indexes"):
+        fit(*sides)
+
+
 def test_what_travels_does_not_grow_with_the_rows():
-    small, large = (len(pickle.dumps(FAST([X[:n], Y[:n]], 1))) for n in (300, 20_000))
-    assert abs(large - small) < 8
+    def sizes_of_the_results(n):
+        sizes = []
+
+        def record(key, result, *_):
+            if key[0].startswith("scaleup-"):
+                sizes.append(len(pickle.dumps(result)))
+
+        with Callback(posttask=record):
+            scaleup.fit(da.from_array(X[:n], (n // 4, 3)), da.from_array(Y[:n], n // 4))
+        return sizes
+
+    small, large = sizes_of_the_results(2000), sizes_of_the_results(20_000)
+    assert len(small) == len(large) == 5 and abs(max(large) - max(small)) < 16
 
 
 def test_a_worker_killed_mid_fit_changes_nothing(cluster, tmp_path):

@@ -135,6 +135,25 @@ def test_the_rank_cut_off_follows_the_precision_and_not_the_rows(dtype, n):
     assert scaleup.fit(np.column_stack([X[:, 1], barely]), y).rank == 3
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("unrelated", [0, 10, 200])
+@pytest.mark.parametrize("bounds", [None, {2: (50, 60)}])
+def test_unrelated_columns_leave_the_rank_alone(unrelated, bounds):
+    year = 2020.0 + np.arange(10_000) % 5
+    noise = np.random.default_rng(0).normal(size=(10_000, unrelated + 1)) * 1e-9
+    fit = scaleup.fit(np.column_stack([year, year**2, noise]).astype("float32"), (year - 2020) ** 2, bounds=bounds)
+    assert fit.coef[1] == pytest.approx(1, abs=1e-6)
+
+
+@pytest.mark.parametrize("terms", [2, 10, 100])
+@pytest.mark.parametrize("offset", [0, 50])
+def test_a_running_total_is_dependent_however_many_its_terms(terms, offset):
+    X = (np.random.default_rng(terms).normal(size=(3000, terms + 30)) + offset).astype("float32")
+    with pytest.warns(scaleup.RankWarning):
+        fit = scaleup.fit(np.column_stack([X, X[:, :terms].cumsum(1)[:, -1]]), X[:, 0] ** 2)
+    assert fit.rank == terms + 31
+
+
 @pytest.mark.filterwarnings("ignore::scaleup.RankWarning")
 def test_one_hot_columns_match_the_pseudoinverse():
     rng = np.random.default_rng(0)

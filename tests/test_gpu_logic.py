@@ -21,7 +21,7 @@ from scaleup.harness.problems import Problem
 from scaleup.harness.runtimes.gpu import GpuRuntime
 from scaleup.records.model import Cell, Settings
 from scaleup.regression.fitting import fit_source
-from scaleup.regression.sources.memory import source_of
+from scaleup.regression.sources.held import source_of
 from scaleup_kernels.passes import summed
 
 INTERPRETING = os.environ.get("TRITON_INTERPRET") == "1"

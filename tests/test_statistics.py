@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from conftest import EXAMPLES
 from numpy.testing import assert_allclose
-from oracles import LINE_X, LINE_Y, noisy
+from oracles import LINE_X, LINE_Y, PLANE, noisy
 from statsmodels.stats import stattools
 
 import scaleup
@@ -131,6 +131,26 @@ def test_undefined_statistics_are_null(x, y):
     found = json.loads(json.dumps(fit.to_dict(residuals=True), allow_nan=False))
     assert (found["rss"], found["durbin_watson"], found["skew"]) == (0, None, None)
     assert "Durbin-Watson" in fit.summary()
+
+
+@pytest.mark.filterwarnings("ignore::scaleup.RankWarning")
+@pytest.mark.parametrize("kind", ["confidence", "prediction"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_no_finite_interval_where_the_data_says_nothing(kind, intercept):
+    a, y = np.array(PLANE["a"]), PLANE["y"]
+    fit, alone = scaleup.fit(np.column_stack([a, 2 * a, 0 * a]), y, intercept), scaleup.fit(a, y, intercept)
+    _, lower, upper = fit.predict([[1, 50, 0], [6, 12, 1e-3], [6, 12.000001, 0]], kind)
+    assert (lower == -np.inf).all() and (upper == np.inf).all()
+    assert_allclose(fit.predict([[6, 12, 0], [1e9 / 3, 2e9 / 3, 0]], kind), alone.predict([6, 1e9 / 3], kind))
+
+
+@pytest.mark.filterwarnings("ignore::scaleup.RankWarning")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("scale", [1, 1e-30])
+def test_rows_that_keep_a_dependence_have_intervals(dtype, scale):
+    X, y = noisy(2000, 3)
+    X = (np.column_stack([X + 100, 1.8 * X[:, 0] - X[:, 1] + 32, np.full(2000, 0.1)]) * scale).astype(dtype)
+    assert np.isfinite(scaleup.fit(X[:20], y[:20]).predict(X, "confidence")).all()
 
 
 def test_names_stay_text():

@@ -1,31 +1,43 @@
 """The input of a pass: rows of a table, held as arrays that stand side by side and are never copied."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scaleup_kernels.libraries import library_of
+
+if TYPE_CHECKING:
+    import cupy
+    import torch
+
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+#: Of any dtype.
+HostArray: TypeAlias = NDArray[Any]
+DeviceArray: TypeAlias = "torch.Tensor | cupy.ndarray"
+Array: TypeAlias = "HostArray | DeviceArray"
 #: One- or two-dimensional arrays of equal length: all NumPy, all CuPy or all torch. The responses come last.
-Block: TypeAlias = Sequence[Any]
+Block: TypeAlias = Sequence[Array]
 
 
-def columns_of(array: Any) -> int:
+def columns_of(array: Array) -> int:
     return 1 if array.ndim == 1 else int(array.shape[1])
 
 
-def as_matrix(array: Any) -> Any:
+def as_matrix(array: Array) -> Array:
     return array[:, None] if array.ndim == 1 else array
 
 
-def to_host(array: Any) -> NDArray[Any]:
-    """A NumPy, CuPy or torch array as a NumPy array. Waits for the work queued on the current stream."""
-    if hasattr(array, "cpu"):
-        array = array.detach().cpu()
-        return np.asarray(array.float() if "bfloat" in str(array.dtype) else array)
-    return np.asarray(array.get() if hasattr(array, "__cuda_array_interface__") else array)
+def to_host(array: DeviceArray) -> HostArray:
+    """Any library's array as a NumPy array. Waits for the work queued on the current stream."""
+    library = library_of(array)
+    if library == "torch":
+        tensor = array.detach().cpu()
+        return np.asarray(tensor.float() if "bfloat" in str(tensor.dtype) else tensor)
+    return np.asarray(array.get() if library == "cupy" else array)
 
 
 def slices(block: Block, values: int) -> list[tuple[int, Block]]:

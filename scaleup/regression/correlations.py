@@ -12,8 +12,9 @@ from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.fitting import Missing, drops, thread_count
 from scaleup.regression.solve import sums_of
-from scaleup.regression.sources.columns import numeric_part
-from scaleup.regression.sources.memory import source_of
+from scaleup.regression.sources.conversion import numeric_part, selected
+from scaleup.regression.sources.held import source_of
+from scaleup.regression.sources.source import Data, Source
 from scaleup.regression.summary import table_notes
 from scaleup_kernels import passes
 from scaleup_kernels.block import Floats
@@ -56,19 +57,20 @@ class Correlation:
 
 
 def correlation(
-    table: Any, columns: Sequence[str] | None = None, missing: Missing = "raise", *, decimal: str | None = None
+    table: Data, columns: Sequence[str] | None = None, missing: Missing = "raise", *, decimal: str | None = None
 ) -> Correlation:
     """The correlations of a table's numeric columns, or of those named. The table is what `fit` takes, or a path."""
+    source: Source
     if isinstance(table, str | os.PathLike):
         from scaleup.regression.sources.files import file_source
 
         source = file_source(table, (), columns, drops(missing), thread_count(None), decimal)
     else:
-        if absent := [name for name in columns or () if name not in getattr(table, "columns", ())]:
-            raise InputError(f"the table has no column {text.listed(absent)}")
-        numeric, left_out = (table[list(columns)], {}) if columns else numeric_part(table)
-        source = source_of(numeric, None, drops(missing), thread_count(None))  # type: ignore[assignment]
-        source.schema.left_out = left_out
+        names = [] if columns is None else [str(name) for name in columns]
+        numeric, others = (selected(table, names, "the table"), []) if names else numeric_part(table)
+        source = source_of(numeric, None, drops(missing), thread_count(None))
+        source.schema.feature_names = names or source.schema.feature_names
+        source.schema.left_out = dict.fromkeys(others, "not numeric")
     for precise in (source.costly, True):
         sums, dropped = sums_of(source, precise)
         cross, mass = sums.centred()[1], sums.mass[1 : sums.size]

@@ -1,12 +1,21 @@
-"""`scaleup.fit` as a scikit-learn estimator."""
+"""`scaleup.fit` as a scikit-learn estimator.
 
-from typing import Any, Self
+The data goes through scaleup's own conversion, which makes no copy and keeps masks. scikit-learn's validation reads it
+only to word a refusal, as its contract asks.
+"""
+
+from typing import Self
 
 import numpy as np
 
+from scaleup.errors import InputError
 from scaleup.regression.fitting import fit_source, thread_count
-from scaleup.regression.sources.columns import columns, library_of
-from scaleup.regression.sources.memory import source_of
+from scaleup.regression.prediction import fitted_values
+from scaleup.regression.sources.conversion import converted
+from scaleup.regression.sources.held import source_of
+from scaleup.regression.sources.source import Data
+from scaleup_kernels.block import Floats
+from scaleup_kernels.libraries import library_of
 
 try:
     from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
@@ -26,33 +35,51 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
         self.fit_intercept = fit_intercept
         self.positive = positive
 
-    def fit(self, X: Any, y: Any) -> Self:
-        if _readable(X, y):  # scikit-learn's validation would copy a frame, and read y once more
-            validate_data(self, X, y, skip_check_array=True)
-            y = np.asarray(y)
-        else:
-            X, y = validate_data(self, X, y, multi_output=True, y_numeric=True)
-        source = source_of(X, y, False, thread_count(None))
-        bounds = dict.fromkeys(range(source.schema.features), (0, None)) if self.positive else None
-        result = fit_source(source, self.fit_intercept, bounds, underdetermined=True)
-        self.coef_, self.intercept_, self.rank_ = result.coef, result.intercept, result.rank - result.has_intercept
+    def fit(self, X: Data, y: Data) -> Self:
+        try:
+            if y is None or _dimensions(X) != 2:
+                raise InputError("X must be rows by columns, and y must be given")
+            source = source_of(X, _by_position(X, y), False, thread_count(None))
+            bounds = dict.fromkeys(range(source.schema.features), (0, None)) if self.positive else None
+            result = fit_source(source, self.fit_intercept, bounds, underdetermined=True)
+        except InputError:
+            if library_of(X) != "dask":  # which that would gather into memory
+                validate_data(self, X, y, multi_output=True, y_numeric=True)
+            raise
+        validate_data(self, X, skip_check_array=True)
+        self.coef_ = result.coef
+        self.intercept_ = result.intercept
+        self.rank_ = result.rank - result.has_intercept
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Data) -> Floats:
+        """A row with a masked value gets NaN. A NaN in X is refused, as by every scikit-learn estimator."""
         check_is_fitted(self)
-        return validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_
+        if library_of(X) == "dask":
+            X = X.compute()
+        try:
+            if _dimensions(X) != 2:
+                raise InputError("X must be rows by columns")
+            given = converted(X, "X")
+        except InputError:
+            validate_data(self, X, reset=False)
+            raise
+        validate_data(self, X, reset=False, skip_check_array=True)
+        values = fitted_values(given, np.atleast_2d(self.coef_), self.intercept_)
+        if not np.isfinite(values).all():
+            validate_data(self, X.filled(0) if isinstance(X, np.ma.MaskedArray) else X, reset=False)
+        return values[:, 0] if self.coef_.ndim == 1 else values
 
 
-def _readable(X: Any, y: Any) -> bool:
-    """Whether this is a table of numbers with rows and columns. Anything else gets scikit-learn's own messages."""
-    if not (isinstance(X, np.ndarray) or library_of(X) in ("pandas", "polars")) or not hasattr(y, "shape"):
-        return False
-    if len(X.shape) != 2 or not all(X.shape) or y.shape[:1] != X.shape[:1]:
-        return False
-    if isinstance(X, np.ndarray):
-        return X.dtype.kind in "fiub" and np.asarray(y).dtype.kind in "fiub"
-    try:
-        columns(X, "X")
-    except ValueError:
-        return False
-    return np.asarray(y).dtype.kind in "fiub"
+def _dimensions(X: Data) -> int:
+    return len(X.shape) if hasattr(X, "shape") else np.asarray(X[:1] if isinstance(X, list) else X).ndim
+
+
+def _by_position(X: Data, y: Data) -> Data:
+    """y without its index, if one side has lost its own: a transformer's output is often put in a fresh frame."""
+    if not library_of(X) == library_of(y) == "pandas" or X.index.equals(y.index):
+        return y
+    fresh = any(np.array_equal(side.index, np.arange(len(side))) for side in (X, y))
+    if fresh and len(X) == len(y) and not y.index.isin(X.index).all():
+        return y.set_axis(X.index)
+    return y

@@ -3,22 +3,22 @@
 import os
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, Literal
+from typing import Literal
 
 from scaleup import host
 from scaleup.errors import InputError
 from scaleup.regression.bounds import Bounds, limits
 from scaleup.regression.result import Fit
 from scaleup.regression.solve import solve
-from scaleup.regression.sources.memory import source_of
-from scaleup.regression.sources.source import Source
+from scaleup.regression.sources.held import source_of
+from scaleup.regression.sources.source import Data, Source
 
 Missing = Literal["raise", "drop"]
 
 
 def fit(
-    X: Any,
-    y: Any,
+    X: Data,
+    y: Data,
     intercept: bool = True,
     bounds: Bounds | None = None,
     missing: Missing = "raise",

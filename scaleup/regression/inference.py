@@ -73,12 +73,23 @@ class Inference:
         return np.asarray(np.linalg.inv(self._triangle))
 
     def leverage(self, X: Floats) -> Floats:
-        """The variance of the fitted value at each row, as a multiple of the noise's."""
+        """The variance of the fitted value at each row, as a multiple of the noise's.
+
+        It is infinite at a row that breaks a dependence among the columns: the data says nothing about such rows.
+        """
         elimination = self._fit.solution.elimination
         pivots = elimination.order[: elimination.rank]
-        rows = np.column_stack([np.ones(len(X)), X])[:, pivots]
-        z = np.ldexp(rows, -self._sums.exponents()[pivots]) - elimination.sums.shift[pivots]
-        return np.asarray(np.square(z @ self._inverse).sum(1))
+        rows = np.ldexp(np.column_stack([np.ones(len(X)), X]), -self._sums.exponents()[: self._count])
+        leverage = np.square((rows[:, pivots] - elimination.sums.shift[pivots]) @ self._inverse).sum(1)
+        if places := elimination.dependent_places:
+            dependent, weights = elimination.order[places], elimination.matrix[: elimination.rank, places]
+            departure = np.abs(rows[:, dependent] - rows[:, pivots] @ weights)
+            # The dependence is known only to within the fitted rows' rounding, and this row has its own.
+            fitted_rounding = np.sqrt(np.outer(1 + leverage, elimination.tolerance[places]))
+            terms = np.abs(rows[:, dependent]) + np.abs(rows[:, pivots]) @ np.abs(weights)
+            own_rounding = 4 * self._fit.solution.precision[dependent] * terms
+            leverage[(departure > fitted_rounding + own_rounding).any(1)] = np.inf
+        return np.asarray(leverage)
 
     @cached_property
     def stderr(self) -> Floats:

@@ -1,14 +1,17 @@
 """Fitted values for new rows, with their intervals."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.result import Fit
-from scaleup.regression.sources.columns import columns, library_of
+from scaleup.regression.sources.columns import Columns
+from scaleup.regression.sources.conversion import converted, names_of, selected
+from scaleup.regression.sources.source import Data, Schema
 from scaleup_kernels.block import Floats, as_matrix, to_host
+from scaleup_kernels.libraries import library_of
 
 _VALUES_AT_A_TIME = 1 << 18
 
@@ -19,46 +22,61 @@ class Prediction(NamedTuple):
     upper: Floats
 
 
-def predict(fit: Fit, X: Any, interval: str | None, level: float) -> Any:
+def predict(fit: Fit, X: Data, interval: str | None, level: float) -> Any:
     if interval not in (None, "confidence", "prediction"):
         raise InputError(f"interval is {interval!r}: choose 'confidence' or 'prediction'")
     if not 0 < level < 1:
         raise InputError(f"level is {level!r}: give a probability, such as 0.95")
     if interval and np.isnan(fit.inference.sigma).any():
         raise InputError("intervals are not valid for a fit with an active bound or with no residual freedom")
-    if library_of(X) == "dask":
-        raise InputError("X is a Dask collection: predict each part, with map_blocks or map_partitions")
-    given, features = columns(_arranged(fit, X), "X"), fit.schema.features
-    if len(given.precision) != features:
-        raise InputError(f"X has {len(given.precision)} columns, and the fit has {features} features")
-
-    coef = np.atleast_2d(fit.coef)
-    mean = np.empty((given.rows, len(coef)))
-    variance, step = np.empty(given.rows if interval else 0), max(1, _VALUES_AT_A_TIME // features)
-    for start in range(0, given.rows, step):
-        arrays = [as_matrix(to_host(array)) for array in given.take(start, min(start + step, given.rows))]
-        rows = np.asarray(arrays[0] if len(arrays) == 1 else np.hstack(arrays, dtype=np.float64), np.float64)
-        mean[start : start + step] = rows @ coef.T + fit.intercept
-        if interval:
-            variance[start : start + step] = fit.inference.leverage(rows) + (interval == "prediction")
+    given = _arranged(X, fit.schema)
+    mean = fitted_values(given, np.atleast_2d(fit.coef), fit.intercept)
     if not interval:
         return fit.shaped(mean.T).T
+    variance = np.empty(given.rows)
+    for span, rows in _pieces(given):
+        variance[span] = fit.inference.leverage(rows)
+    if interval == "prediction":
+        variance += 1
     sigma = np.ldexp(fit.inference.sigma, fit.inference.response_exponent)
-    margin = fit.inference.quantile(level) * np.outer(np.sqrt(variance), sigma)
+    with np.errstate(invalid="ignore"):
+        margin = fit.inference.quantile(level) * np.outer(np.sqrt(variance), sigma)
+    margin[np.isinf(variance)] = np.inf  # also where there is no noise
     return Prediction(*(fit.shaped(values.T).T for values in (mean, mean - margin, mean + margin)))
 
 
-def _arranged(fit: Fit, X: Any) -> Any:
-    """A frame's columns in the fit's order; a number, or one value for each of several features, as a row."""
-    if hasattr(X, "columns"):
-        labels = {str(label): label for label in X.columns}
-        if not fit.schema.feature_names or [str(label) for label in X.columns] == fit.features:
-            return X
-        if absent := [name for name in fit.features if name not in labels]:
-            raise InputError(f"X lacks the column {text.listed(absent)}")
-        return X[[labels[name] for name in fit.features]]
-    if library_of(X) == "pandas" and fit.schema.features > 1:
-        return _arranged(fit, X.to_frame().T)
-    if np.ndim(X) == 0 or (np.ndim(X) == 1 and fit.schema.features > 1):
-        return to_host(X).reshape(1, -1)
-    return X
+def fitted_values(given: Columns, coef: Floats, intercept: float | Floats) -> Floats:
+    """`coef` has a row for each response, and the result a column. A row with a missing value gets NaN."""
+    values = np.empty((given.rows, len(coef)))
+    for span, rows in _pieces(given):
+        values[span] = rows @ coef.T + intercept
+    return values
+
+
+def _pieces(given: Columns) -> Iterator[tuple[slice, Floats]]:
+    step = max(1, _VALUES_AT_A_TIME // max(1, len(given.precision)))
+    for start in range(0, given.rows, step):
+        stop = min(start + step, given.rows)
+        arrays = [as_matrix(to_host(array)) for array in given.take(start, stop)]
+        joined = arrays[0] if len(arrays) == 1 else np.hstack(arrays, dtype=np.float64)
+        yield slice(start, stop), np.asarray(joined, np.float64)
+
+
+def _arranged(X: Data, schema: Schema) -> Columns:
+    """Named columns in the fit's order; a number, or one value for each of several features, as a row."""
+    library = library_of(X)
+    if library == "dask":
+        raise InputError("X is a Dask collection: predict each part, with map_blocks or map_partitions")
+    if library == "pandas" and X.ndim == 1 and schema.features > 1:
+        X = X.to_frame().T
+    elif np.isscalar(X) or getattr(X, "ndim", 1) == 0:
+        X = np.atleast_1d(X) if library == "numpy" else X[None]
+    if schema.feature_names and names_of(X):
+        X = selected(X, schema.feature_names, "X")
+    given = converted(X, "X")
+    if given.one_dimensional and schema.features > 1:
+        (row,) = given.take(0, given.rows)
+        given = converted(row[None], "X")
+    if len(given.precision) != schema.features:
+        raise InputError(f"X has {len(given.precision)} columns, and the fit has {schema.features} features")
+    return given

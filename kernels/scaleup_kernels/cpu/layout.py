@@ -97,6 +97,8 @@ class Group:
     def _as_float(self, value: Value) -> Value:
         if value.element == F64:
             return value
+        if self.dtype.kind == "b":  # NumPy takes any byte but zero for true
+            return value.differs(0).cast("uitofp", F64)
         return value.cast({"f": "fpext", "i": "sitofp"}.get(self.dtype.kind, "uitofp"), F64)
 
 

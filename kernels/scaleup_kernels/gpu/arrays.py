@@ -2,14 +2,16 @@
 
 import importlib
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from types import ModuleType
+
+from scaleup_kernels.block import DeviceArray
+from scaleup_kernels.libraries import library_of
 
 
-def namespace(array: Any) -> Any:
-    packages = (kind.__module__.partition(".")[0] for kind in type(array).__mro__)
-    return importlib.import_module(next(name for name in packages if name in ("torch", "cupy", "numpy")))
+def namespace(array: DeviceArray) -> ModuleType:
+    return importlib.import_module(library_of(array))
 
 
-def on_device_of(array: Any) -> AbstractContextManager[Any]:
+def on_device_of(array: DeviceArray) -> AbstractContextManager[object]:
     """Inside this, new arrays are made on the array's device, and work goes to that device's current stream."""
     return array.device if hasattr(array.device, "__enter__") else nullcontext()

@@ -2,7 +2,6 @@
 
 import mmap
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -20,16 +19,18 @@ def paged(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:
             windows = slices(chunk.block, _WINDOW_VALUES)
             for index, (start, window) in enumerate(windows):
                 for _, following in windows[index + 1 : index + 2]:
-                    _advise(following, mmap.MADV_WILLNEED)
+                    _advise(following, "MADV_WILLNEED")
                 yield Chunk(window, chunk.first_row + start)
                 if len(windows) > 1:
-                    _advise(window, mmap.MADV_DONTNEED)
+                    _advise(window, "MADV_DONTNEED")
                 progress.advance(len(window[0]))
 
 
-def _advise(block: Block, advice: int) -> None:
+def _advise(block: Block, advice: str) -> None:
+    if not hasattr(mmap, advice):  # Windows takes none
+        return
     for array in block:
-        owner: Any = array
+        owner = array
         while isinstance(owner.base, np.ndarray):
             owner = owner.base
         # Letting go of a copy-on-write page would undo the caller's changes to it.
@@ -40,4 +41,4 @@ def _advise(block: Block, advice: int) -> None:
         for run in matrix.T if abs(matrix.strides[1]) > abs(matrix.strides[0]) else [matrix]:
             low, high = byte_bounds(run)
             start = (low - origin) // mmap.PAGESIZE * mmap.PAGESIZE
-            owner.base.madvise(advice, start, high - origin - start)
+            owner.base.madvise(getattr(mmap, advice), start, high - origin - start)

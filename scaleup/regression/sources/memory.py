@@ -1,55 +1,45 @@
-"""The source for X and y as a caller holds them."""
+"""The source for X and y in this process's memory, or on its GPU."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from scaleup.errors import InputError
-from scaleup.regression.sources.columns import READABLE, Columns, columns, library_of, precision_of
-from scaleup.regression.sources.source import Chunk, LocalSource, Schema, Source
+from scaleup.regression.sources.columns import READABLE, Columns, precision_of
+from scaleup.regression.sources.conversion import paired
+from scaleup.regression.sources.mapped import paged
+from scaleup.regression.sources.source import Chunk, Data, LocalSource, Schema
+from scaleup_kernels.libraries import library_of
 
 #: Ranges shorter than this are joined by copying, which is cheaper than a pass and a merge for each.
 _SHORTEST_RANGE = 8192
+_HOST = "host memory"
 
 
-def source_of(X: Any, y: Any, drop: bool, threads: int, device: str | None = None) -> Source:
-    """y is None for a table with no response."""
-    if (
-        type(X) is type(y) is np.ndarray
-        and 0 < X.ndim < 3
-        and y.shape == X.shape[:1]
-        and X.dtype in READABLE
-        and y.dtype in READABLE
-    ):  # the common case, whose few microseconds show on a small fit
-        features, whole = X.shape[1] if X.ndim > 1 else 1, [Chunk((X, y))]
-        schema = Schema(features, 1, [precision_of(X.dtype)] * features, True)
-        return LocalSource(schema, whole.__iter__, drop, threads, False, device)
-    given = {"X": X} if y is None else {"X": X, "y": y}
-    libraries = {library_of(data) for data in given.values()}
-    if "dask" in libraries:
-        from scaleup.regression.sources.partitions import DaskSource
+def plain_source(X: Data, y: Data, drop: bool, threads: int, device: str | None) -> LocalSource | None:
+    """For two NumPy arrays that need no conversion, whose few microseconds would show on a small fit."""
+    if type(X) is not np.ndarray or type(y) is not np.ndarray or X.dtype not in READABLE or y.dtype not in READABLE:
+        return None
+    shape = X.shape
+    if not 0 < len(shape) < 3 or y.shape != shape[:1]:
+        return None
+    features = shape[1] if len(shape) == 2 else 1
+    schema = Schema(features, 1, [precision_of(X.dtype)] * features, True)
+    return LocalSource(schema, [Chunk((X, y))].__iter__, drop, threads, False, device)
 
-        if device:
-            raise InputError("device cannot be set for Dask collections: their workers compute on the CPU")
-        return DaskSource.of(list(given.values()), drop)
-    sides = [columns(data, role) for role, data in given.items()]
-    if len({side.rows for side in sides}) > 1:
-        raise InputError(f"X has {sides[0].rows:,} rows and y has {sides[1].rows:,}: they must match")
-    if libraries == {"pandas"} and y is not None and not X.index.equals(y.index):
-        raise InputError("X and y have different indexes: align them, or pass y.to_numpy() to pair rows by position")
-    places = {_place(data) for data in given.values()}
-    if len(places) > 1:
-        raise InputError(f"X is in {_place(X)} and y in {_place(y)}: put both in one place")
-    on_host = places == {_place(None)}
-    if not on_host and device and not str(X.device if "torch" in libraries else "cuda").startswith(str(device)):
-        raise InputError(f"the data is in {_place(X)}, where it is fitted: leave device unset")
 
-    source = LocalSource(schema_of(sides), lambda: chunks_of(sides), drop, threads, False, device if on_host else None)
-    if any(isinstance(data, np.memmap) for data in given.values()):
-        from scaleup.regression.sources.mapped import paged
-
+def memory_source(X: Data, y: Data | None, drop: bool, threads: int, device: str | None) -> LocalSource:
+    sides, place = paired(X, y), _place(X)
+    if y is not None and _place(y) != place:
+        raise InputError(f"X is in {place} and y in {_place(y)}: put both in one place")
+    if place != _HOST:
+        if device and not str(X.device if library_of(X) == "torch" else "cuda").startswith(device):
+            raise InputError(f"the data is in {place}, where it is fitted: leave device unset")
+        device = None
+    source = LocalSource(schema_of(sides), partial(chunks_of, sides), drop, threads, False, device)
+    if isinstance(X, np.memmap) or isinstance(y, np.memmap):
         source.chunks = lambda: paged(chunks_of(sides), sides[0].rows)
     return source
 
@@ -69,11 +59,11 @@ def schema_of(sides: Sequence[Columns]) -> Schema:
     return Schema(len(x.precision), len(y.precision), x.precision, y.one_dimensional, x.names, y.names)
 
 
-def _place(data: Any) -> str:
+def _place(data: Data) -> str:
     library = library_of(data)
-    return (
-        f"{library} on {data.device}" if library == "cupy" or (library == "torch" and data.is_cuda) else "host memory"
-    )
+    if library == "cupy" or (library == "torch" and data.is_cuda):
+        return f"{library} on {data.device}"
+    return _HOST
 
 
 def _boundaries(sides: Sequence[Columns]) -> list[int]:

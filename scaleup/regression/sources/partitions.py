@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
-from typing import Any
+from typing import Generic
 from uuid import uuid4
 
 import dask
@@ -13,9 +13,10 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
 from scaleup.errors import InputError
-from scaleup.regression.sources.columns import columns, library_of
+from scaleup.regression.sources.conversion import converted, paired
 from scaleup.regression.sources.memory import chunks_of, schema_of
-from scaleup.regression.sources.source import Measure, Schema, T, Tally, tally
+from scaleup.regression.sources.source import Data, Measure, Schema, T, Tally, tally
+from scaleup_kernels.libraries import library_of
 
 #: Results merged by one task. The tree's shape is fixed, so the answer does not depend on who finishes first.
 _FAN_IN = 64
@@ -25,14 +26,14 @@ _FAN_IN = 64
 class DaskSource:
     schema: Schema
     #: For X and for y, the partitions as Delayed objects.
-    partitions: list[list[Any]]
+    partitions: list[list[Delayed]]
     #: Each partition's first row, where that is known.
     starts: list[float]
     drop: bool
     costly: bool = False
 
     @staticmethod
-    def of(collections: list[Any], drop: bool) -> "DaskSource":
+    def of(collections: list[Data], drop: bool) -> "DaskSource":
         if any(library_of(data) != "dask" for data in collections):
             raise InputError("only one of X and y is a Dask collection: make both so, or compute that one")
         collections = [_whole_rows(data) for data in collections]
@@ -41,7 +42,7 @@ class DaskSource:
             if totals[0] != totals[1]:
                 raise InputError(f"X has {totals[0]:,} rows and y has {totals[1]:,}: they must match")
             collections[1] = collections[1].rechunk({0: lengths[0]})
-        schema = schema_of([columns(_empty(data), role) for data, role in zip(collections, "Xy", strict=False)])
+        schema = schema_of([converted(_empty(data), role) for data, role in zip(collections, "Xy", strict=False)])
         # Optimising each graph apart would fuse away the tasks that X and y share, and read every file twice.
         partitions = [list(np.ravel(data.to_delayed(optimize_graph=False))) for data in collections]
         if len({len(side) for side in partitions}) > 1:
@@ -66,21 +67,17 @@ class DaskSource:
 
 
 @dataclass(frozen=True)
-class _Job:
-    measure: Measure[Any]
+class _Job(Generic[T]):
+    measure: Measure[T]
     schema: Schema
     drop: bool
     index: int
     start: float
 
-    def __call__(self, X: Any, y: Any = None) -> Tally[Any]:
+    def __call__(self, X: Data, y: Data | None = None) -> Tally[T]:
         """On one thread: Dask runs as many tasks as a worker has threads."""
         first, place = (0, f"partition {self.index}") if np.isnan(self.start) else (int(self.start), "")
-        sides = [columns(X, "X")] + ([] if y is None else [columns(y, "y")])
-        if sides[0].rows != sides[-1].rows:
-            lengths = f"{sides[0].rows:,} rows of X and {sides[-1].rows:,} of y"
-            raise InputError(f"partition {self.index} has {lengths}: take both from one collection")
-        chunks = chunks_of(sides, first, place)
+        chunks = chunks_of(paired(X, y, f"in partition {self.index}, "), first, place)
         return _merge(*(tally(chunk, self.measure, self.schema, self.drop, 1, True) for chunk in chunks))
 
 
@@ -88,10 +85,10 @@ def _merge(*tallies: Tally[T]) -> Tally[T]:
     return reduce(Tally.merged, tallies)
 
 
-def _whole_rows(data: Any) -> Any:
+def _whole_rows(data: Data) -> Data:
     return data.rechunk({1: -1}) if hasattr(data, "chunks") and data.ndim == 2 and data.numblocks[1] > 1 else data
 
 
-def _empty(data: Any) -> Any:
+def _empty(data: Data) -> Data:
     """A collection's type and columns, with no rows."""
     return np.empty((0, *data.shape[1:]), data.dtype) if hasattr(data, "chunks") else data._meta

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from scaleup import text
 from scaleup.errors import InputError
 from scaleup_kernels.block import Block, as_matrix, slices, to_host
 from scaleup_kernels.passes import NotFiniteError
+
+#: What a caller holds: a list, or the array, frame or series of any library.
+Data: TypeAlias = Any
 
 MOST_COLUMNS = 4096
 _COPY_VALUES = 1 << 21
@@ -134,7 +137,7 @@ def _on_host(chunk: Chunk, measure: Measure[T], schema: Schema, drop: bool, thre
         raise _not_finite(error, np.flatnonzero(keep)[error.row], chunk, schema) from None
 
 
-def _not_finite(error: NotFiniteError, row: Any, chunk: Chunk, schema: Schema) -> InputError:
+def _not_finite(error: NotFiniteError, row: int, chunk: Chunk, schema: Schema) -> InputError:
     where = f"column {text.listed([schema.names[error.column]])}, row {chunk.first_row + row}"
     where += f" of {chunk.place}" if chunk.place else ""
     if np.isnan(error.value):
