@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from scaleup.errors import InputError
 from scaleup.records import model, store
 
 if TYPE_CHECKING:
@@ -41,6 +42,11 @@ def load(folder: _Path) -> Run:
     return Run(**vars(store.read(Path(folder))))
 
 
+def require_posix() -> None:
+    if not hasattr(os, "fork"):
+        raise InputError("a sweep needs Linux or macOS: on Windows, run it in WSL")
+
+
 def sweep(
     backends: Iterable[Any] | str | Callable[..., Any] | None = None,
     sizes: _Axis | None = None,
@@ -57,6 +63,8 @@ def sweep(
     y: str | None = None,
     x: str | Iterable[str] | None = None,
     missing: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
     scheduler: str | None = None,
     out: _Path | None = None,
     progress: bool = True,
@@ -68,6 +76,7 @@ def sweep(
     Bad settings raise `ValueError` before anything runs.
     """
     given = {name: value for name, value in locals().items() if name not in ("preset", "progress")}
+    require_posix()
     from scaleup.harness.options import gather
     from scaleup.harness.sweep import swept
     from scaleup.report.terminal import showing_progress

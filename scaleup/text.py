@@ -1,5 +1,6 @@
 """Keep users' text as text, wherever it is shown."""
 
+import csv
 import math
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,13 @@ def plot_label(text: str, limit: int = 40) -> str:
 def listed(names: Iterable[object], most: int = 12) -> str:
     quoted = [f"'{printable(str(name), 60)}'" for name in names]
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+
+
+def names(given: str | Iterable[str]) -> list[str]:
+    """Names, or one text with commas between them. There, one that has a comma of its own goes in double quotes."""
+    if isinstance(given, str):
+        given = next(csv.reader([given], skipinitialspace=True), [])
+    return [name for name in given if name]
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -41,10 +41,10 @@ def saved(folder, content, name="data.csv"):
     return folder / name
 
 
-@pytest.mark.parametrize("block", [1 << 24, 7])
+@pytest.mark.parametrize("block", [1 << 20, 100])
 @pytest.mark.parametrize("form", SAVED)
 def test_files_as_people_save_them(tmp_path, monkeypatch, form, block):
-    monkeypatch.setattr("scaleup.regression.sources.textfile._BLOCK_BYTES", block)
+    monkeypatch.setattr("scaleup.regression.sources.files.cells._BLOCK_BYTES", block)
     fit = scaleup.fit_file(saved(tmp_path, SAVED[form]), "volume")
     assert (fit.features, fit.n, fit.coef[0], fit.intercept) == (["Größe"], 4, EXPECTED.coef[0], EXPECTED.intercept)
     assert fit.schema.left_out["note"] == "text"
@@ -63,13 +63,13 @@ def test_files_as_people_save_them(tmp_path, monkeypatch, form, block):
         (CLEAN + "12,Total,4016.75\n,,\n", "last row is labelled 'Total'"),
         ("x;Volume\n" + "1;2\n2;3\n" * 1500 + "1.234;5\n", r"holds '1\.234'.*--decimal"),
         ("x,x,Volume\n1,2,3\n", "rename one"),
-        ("x,Volume\na,1,2\nb,2,3\n", "header names 2"),
+        ("x,Volume\n0.5,1,2\n1.5,2,3\n", "header names 2"),
         ("x,Volume\n1,2\n", "too few rows"),
         ("x,Volume\n", "too few rows"),
         ("x,z\n1,2\n", "no column 'volume': choose from 'x', 'z'"),
         ("1,2\n3,4\n", "add a header"),
         ("", "no table"),
-        (b"PK\3\4" + bytes(range(256)), "not text"),
+        (bytes(range(256)), "not text"),
         ("x," * 600_000, "longer than the limit"),
     ],
     ids=lambda value: str(value)[:30],
@@ -84,7 +84,7 @@ def test_a_minus_sign_is_not_taken_for_windows_text(tmp_path):
 
 
 def test_a_long_file_in_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("scaleup.regression.sources.textfile._BLOCK_BYTES", 200_000)
+    monkeypatch.setattr("scaleup.regression.sources.files.cells._BLOCK_BYTES", 200_000)
     X, y = noisy(30_000, 2, condition=1e7)
     lines = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}).write_csv().splitlines()
     lines[29_001] = "1,n/a,2"

@@ -1,23 +1,28 @@
 """The commands on a user's own table."""
 
-import csv
 import json
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
 from scaleup import text
 from scaleup.errors import InputError
 
+if TYPE_CHECKING:
+    from scaleup.regression.correlations import Correlation
+    from scaleup.regression.fitting import Missing
+    from scaleup.regression.result import Fit
+
 #: Up to this size a file is read a second time, for the residual statistics, without being asked.
 _CHEAP_BYTES = 64 << 20
 
-_File = Annotated[Path, Argument(help="CSV, TSV or Parquet, or a folder of Parquet files.")]
+_File = Annotated[str, Argument(help="Text (also compressed), Parquet, Feather or .xlsx; a folder; or - for standard input.")]
 _Columns = Annotated[str | None, Option(metavar="A,B", help="The columns to use. By default, all the numeric ones.")]
 _Missing = Annotated[str, Option(metavar="raise|drop", help="What to do with a row that has an empty or a bad cell.")]
 _Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark, if the file leaves it open.")]
+_Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet, if a workbook has several.")]
 _Json = Annotated[bool, Option("--json", help="Print JSON.")]
 _Plot = Annotated[Path | None, Option(metavar="FILE", help="Save a plot, as .png, .svg or .pdf.")]
 
@@ -30,6 +35,7 @@ def fit(
     bound: Annotated[list[str] | None, Option(metavar="'NAME>=0'", help="Limit a coefficient. Repeatable.")] = None,
     missing: _Missing = "raise",
     decimal: _Decimal = None,
+    sheet: _Sheet = None,
     residuals: Annotated[
         bool | None,
         Option(help="Read the file again for residual statistics. By default, for the table of a file under 64 MiB."),
@@ -41,10 +47,10 @@ def fit(
     from scaleup.regression.fitting import fit_file
 
     bounds = _bounds(bound) if bound else None
-    drop: Any = missing
-    result = fit_file(file, y[0] if len(y) == 1 else y, _names(x), intercept, bounds, drop, decimal=decimal)
+    result = fit_file(file, y[0] if len(y) == 1 else y, text.names(x or ""), intercept, bounds, cast("Missing", missing), decimal=decimal, sheet=sheet)
     if residuals is None:
-        residuals = not as_json and file.is_file() and file.stat().st_size < _CHEAP_BYTES
+        size = Path(file).stat().st_size if Path(file).is_file() else 8 * result.n * len(result.schema.names)
+        residuals = not as_json and size < _CHEAP_BYTES
     output = json.dumps(result.to_dict(residuals), indent=1) if as_json else result.summary(residuals)
     _finish(result, output, plot)
 
@@ -54,26 +60,21 @@ def corr(
     x: _Columns = None,
     missing: _Missing = "raise",
     decimal: _Decimal = None,
+    sheet: _Sheet = None,
     as_json: _Json = False,
     plot: _Plot = None,
 ) -> None:
     """Print the correlations between the columns of a file."""
     from scaleup.regression.correlations import correlation
 
-    drop: Any = missing
-    result = correlation(file, _names(x), drop, decimal=decimal)
+    result = correlation(file, text.names(x or ""), cast("Missing", missing), decimal=decimal, sheet=sheet)
     _finish(result, json.dumps(result.to_dict(), indent=1) if as_json else str(result), plot)
 
 
-def _finish(result: Any, output: str, plot: Path | None) -> None:
+def _finish(result: "Fit | Correlation", output: str, plot: Path | None) -> None:
     print(output, flush=True)  # first, so that a plot that cannot be saved does not cost the result
     if plot:
         result.plot(plot)
-
-
-def _names(given: str | None) -> list[str] | None:
-    """Names with commas between them. One that has a comma of its own goes in double quotes."""
-    return None if given is None else [name for name in next(csv.reader([given], skipinitialspace=True), []) if name]
 
 
 def _bounds(expressions: list[str]) -> dict[str, tuple[float, float]]:

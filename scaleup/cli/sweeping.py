@@ -29,10 +29,12 @@ def run(
         str | None, _flag("2GiB", "For the data and the fit. By default, 80% of what is free.")
     ] = None,
     gpu_limit: Annotated[str | None, _flag("2GiB", "For the GPU's memory.")] = None,
-    data: Annotated[str | None, _flag("FILE", "Sweep over samples of this CSV or Parquet table.")] = None,
+    data: Annotated[str | None, _flag("FILE", "Sweep over samples of this table, as `scaleup fit` reads it.")] = None,
     y: Annotated[str | None, _flag("COLUMN", "The table's response.")] = None,
     x: Annotated[str | None, _flag("A,B", "The table's features. By default, its other numeric columns.")] = None,
     missing: Annotated[str | None, _flag("raise|drop", "What to do with the table's incomplete rows.")] = None,
+    decimal: Annotated[str | None, _flag(".|,", "The table's decimal mark, if the file leaves it open.")] = None,
+    sheet: Annotated[str | None, _flag("NAME", "The table's sheet, if it is in a workbook of several.")] = None,
     scheduler: Annotated[str | None, _flag("ADDRESS", "A running Dask scheduler, for the Dask backends.")] = None,
     out: Annotated[str | None, _flag("DIR", "The run folder. The same command resumes there.")] = None,
 ) -> None:
@@ -51,6 +53,9 @@ def run(
 
 def backends() -> None:
     """List the backends, and what each unavailable one needs."""
+    from scaleup.api import require_posix
+
+    require_posix()
     from scaleup.harness.roster import everything
     from scaleup.report.terminal import print_table
 

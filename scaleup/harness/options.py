@@ -23,7 +23,7 @@ _DEFAULTS: dict[str, Any] = {
     "features": [1, 8],
     "dtype": "float64",
     "time_limit": 5,
-} | dict.fromkeys(("threads", "ram_limit", "gpu_limit", "condition", "scheduler", "data", "y", "x", "missing", "out"))
+} | dict.fromkeys(("threads", "ram_limit", "gpu_limit", "condition", "scheduler", "data", "y", "x", "missing", "decimal", "sheet", "out"))
 PRESETS: dict[str, dict[str, Any]] = {
     "cpu": {},
     "quick": {
@@ -59,7 +59,7 @@ def gather(preset: str | Path | None, given: dict[str, Any]) -> dict[str, Any]:
     if unknown := [key for key in given if key not in _DEFAULTS]:
         raise InputError(f"unknown setting {text.listed(unknown)}: choose from {text.listed(_DEFAULTS, 20)}")
     options = _DEFAULTS | PRESETS[name] | given
-    if "data" not in given and (stray := [key for key in ("y", "x", "missing") if key in given]):
+    if "data" not in given and (stray := [key for key in ("y", "x", "missing", "decimal", "sheet") if key in given]):
         raise InputError(f"{stray[0]} describes a table: give data too")
     if "data" in given and ("y" not in given or "features" in given or options["condition"]):
         raise InputError("data needs y, its response column, and fixes the features and the condition itself")
@@ -111,7 +111,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
     # The files that it names are relative to it.
-    if "data" in table:
+    if table.get("data", "-") != "-":
         table["data"] = path.parent / str(table["data"])
     if "backends" in table:
         names = items(table["backends"], "backends")

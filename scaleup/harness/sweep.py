@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from scaleup import text
 from scaleup.harness import machine, roster
 from scaleup.harness.options import items, settings_of
 from scaleup.harness.runner import Runner
@@ -27,8 +28,8 @@ def swept(options: dict[str, Any], observe: Callable[[Event], None]) -> Iterator
         if options["data"] is not None:
             from scaleup.harness.table import stored
 
-            x = None if options["x"] is None else items(options["x"], "x")
-            columns = str(options["y"]), x, options["missing"] or "raise"
+            x = None if options["x"] is None else text.names(options["x"])
+            columns = str(options["y"]), x, options["missing"] or "raise", options["decimal"], options["sheet"]
             table, settings = stack.enter_context(stored(Path(options["data"]), *columns, settings))
         folder = _new_folder() if options["out"] is None else Path(options["out"])
         if options["ram_limit"] is None and (folder / store.HEADER).exists():

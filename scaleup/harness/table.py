@@ -15,7 +15,7 @@ from scaleup.errors import InputError
 from scaleup.harness.problems import HELD_OUT_ROWS, StoredTable
 from scaleup.records.model import Settings
 from scaleup.regression.fitting import drops
-from scaleup.regression.sources.files import file_source
+from scaleup.regression.sources.files.selection import file_source
 from scaleup_kernels.block import Block
 from scaleup_kernels.passes import largest_magnitudes
 
@@ -32,10 +32,10 @@ class _Written:
 
 @contextmanager
 def stored(
-    path: Path, y: str, x: Sequence[str] | None, missing: str, settings: Settings
+    path: Path, y: str, x: Sequence[str] | None, missing: str, decimal: str | None, sheet: str | None, settings: Settings
 ) -> Iterator[tuple[StoredTable, Settings]]:
     """The table, and the settings with its features and with no size beyond its rows."""
-    source = file_source(path, y, x, drops(missing), 1)
+    source = file_source(path, y, x, drops(missing), 1, decimal, sheet)
     features, digest = source.schema.features, hashlib.sha256()
     with tempfile.TemporaryFile() as shuffled:
         with tempfile.TemporaryFile() as in_order:

@@ -16,7 +16,7 @@ from scaleup.regression.sources.conversion import numeric_part, selected
 from scaleup.regression.sources.held import source_of
 from scaleup.regression.sources.source import Data, Source
 from scaleup.regression.summary import table_notes
-from scaleup_kernels import passes
+from scaleup_kernels import forks, passes
 from scaleup_kernels.block import Floats
 
 if TYPE_CHECKING:
@@ -57,14 +57,15 @@ class Correlation:
 
 
 def correlation(
-    table: Data, columns: Sequence[str] | None = None, missing: Missing = "raise", *, decimal: str | None = None
+    table: Data, columns: Sequence[str] | None = None, missing: Missing = "raise", *, decimal: str | None = None, sheet: str | None = None
 ) -> Correlation:
     """The correlations of a table's numeric columns, or of those named. The table is what `fit` takes, or a path."""
     source: Source
     if isinstance(table, str | os.PathLike):
-        from scaleup.regression.sources.files import file_source
+        with forks.postponed:
+            from scaleup.regression.sources.files.selection import file_source
 
-        source = file_source(table, (), columns, drops(missing), thread_count(None), decimal)
+        source = file_source(table, (), columns, drops(missing), thread_count(None), decimal, sheet)
     else:
         names = [] if columns is None else [str(name) for name in columns]
         numeric, others = (selected(table, names, "the table"), []) if names else numeric_part(table)

@@ -12,6 +12,7 @@ from scaleup.regression.result import Fit
 from scaleup.regression.solve import solve
 from scaleup.regression.sources.held import source_of
 from scaleup.regression.sources.source import Data, Source
+from scaleup_kernels import forks
 
 Missing = Literal["raise", "drop"]
 
@@ -47,17 +48,21 @@ def fit_file(
     missing: Missing = "raise",
     *,
     decimal: str | None = None,
+    sheet: str | None = None,
     threads: int | None = None,
 ) -> Fit:
-    """`fit` on the columns of a CSV, TSV or Parquet file, or a folder of Parquet files, read in batches.
+    """`fit` on the columns of a file or of a folder of files, read in batches. "-" is standard input.
 
     Without `x`, the features are the other numeric columns. `decimal` is "." or ",", for a file that leaves it open.
+    `sheet` chooses among a workbook's sheets.
     """
-    from scaleup.regression.sources.files import file_source, spelled
+    with forks.postponed:
+        from scaleup.regression.sources.files.selection import file_source
+        from scaleup.regression.sources.files.table import spelled
 
-    source = file_source(path, y, x, drops(missing), thread_count(threads), decimal)
+    source = file_source(path, y, x, drops(missing), thread_count(threads), decimal, sheet)
     if bounds:
-        names = ["intercept"] * intercept + source.schema.names
+        names = ["intercept", *source.schema.names] if intercept else source.schema.names
         bounds = {spelled(key, names) or key if isinstance(key, str) else key: pair for key, pair in bounds.items()}
     return fit_source(source, intercept, bounds)
 

@@ -23,7 +23,7 @@ def paged(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:
                 yield Chunk(window, chunk.first_row + start)
                 if len(windows) > 1:
                     _advise(window, "MADV_DONTNEED")
-                progress.advance(len(window[0]))
+                progress.reach(chunk.first_row + start + len(window[0]))
 
 
 def _advise(block: Block, advice: str) -> None:

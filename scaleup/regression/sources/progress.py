@@ -2,15 +2,18 @@
 
 import sys
 import time
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from rich import progress
 
 _PATIENCE_SECONDS = 1.0
 
 
 class Progress:
-    def __init__(self, total: int) -> None:
-        self._total, self._done, self._started = total, 0, time.monotonic()
-        self._bar: Any = None
+    def __init__(self, total: float) -> None:
+        self._total, self._started = total, time.monotonic()
+        self._bar: progress.Progress | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -19,14 +22,16 @@ class Progress:
         if self._bar is not None:
             self._bar.stop()
 
-    def advance(self, amount: int) -> None:
-        self._done += amount
-        watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-        if self._bar is None and watched and time.monotonic() - self._started > _PATIENCE_SECONDS:
+    def reach(self, done: float) -> None:
+        if self._bar is None and time.monotonic() - self._started > _PATIENCE_SECONDS and _is_watched():
             from rich import console, progress
 
             self._bar = progress.Progress(console=console.Console(stderr=True), transient=True)
             self._bar.add_task("Reading", total=self._total)
             self._bar.start()
         if self._bar is not None:
-            self._bar.update(self._bar.task_ids[0], completed=self._done)
+            self._bar.update(self._bar.task_ids[0], completed=done)
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

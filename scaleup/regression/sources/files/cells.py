@@ -1,0 +1,127 @@
+"""A delimited file's cells as text, in batches. Arrow splits the file; a row of another width is ours to judge."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from scaleup import text
+from scaleup.errors import InputError
+from scaleup.regression.sources.files.dialect import COMMENT_LINE, RUNS, Dialect
+from scaleup.regression.sources.files.notation import is_number, strings
+from scaleup.regression.sources.files.plaintext import PlainText
+from scaleup.regression.sources.progress import Progress
+
+#: Arrow keeps up to 32 blocks in hand, and no line may be longer than one.
+_BLOCK_BYTES = 1 << 20
+#: Blocks of a wide table are gathered until they have enough rows to be worth a pass, or take too much memory.
+_FEWEST_ROWS, _MOST_BLOCKS = 16_384, 16
+
+
+@dataclass(frozen=True)
+class Cells:
+    #: A column of strings for each field, null where a cell is empty. Blank lines are rows too.
+    table: pa.Table
+    first_line: int
+
+
+def read_cells(content: PlainText, dialect: Dialect) -> Generator[Cells]:
+    fields = [str(position) for position in range(len(dialect.names))]
+    uneven: deque[arrow_csv.InvalidRow] = deque()
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        uneven.append(row)
+        return "skip"
+
+    options = (
+        arrow_csv.ReadOptions(
+            column_names=fields,
+            skip_rows=dialect.lines_before,
+            encoding=content.encoding,
+            block_size=_BLOCK_BYTES,
+            use_threads=False,  # or it would not know the uneven rows' numbers
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=dialect.separator,
+            quote_char=dialect.quote,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(fields, pa.string()), check_utf8=False, null_values=[""], strings_can_be_null=True
+        ),
+    )
+    label, line = content.file.label, dialect.lines_before + 1
+    with content.file.unpacked() as (stream, file), Progress(content.file.path.stat().st_size) as progress:
+        try:
+            for table in _gathered(arrow_csv.open_csv(stream, *options)):
+                missed: list[arrow_csv.InvalidRow] = []
+                while uneven and uneven[0].number <= line + len(table) + len(missed):
+                    missed.append(uneven.popleft())
+                if missed:
+                    rows = {row.number - line: _evened(row, dialect, label) for row in missed}
+                    table = _inserted(table, rows)
+                yield Cells(table, line)
+                line += len(table)
+                progress.reach(file.tell())
+        except UnicodeError as error:
+            raise InputError(f"{label} is not {content.encoding} throughout ({error.args[-1]}): save it as UTF-8") from None
+        except pa.ArrowInvalid as error:
+            cause = f"an unclosed quote or a line over the limit of 1 MiB ({text.printable(str(error), 100)})"
+            raise InputError(f"{label} has, from line {line} on, {cause}") from None
+
+
+def refuse_swallowed_rows(cells: Cells, columns: Iterable[int], dialect: Dialect, label: str) -> None:
+    """A quote that is not closed takes the rows after it into its cell, and Arrow does not object."""
+    separators = len(dialect.names) - 1
+    for column in map(cells.table.column, columns):
+        if not any((np.frombuffer(chunk.buffers()[2], np.uint8) < ord(" ")).any() for chunk in column.chunks):
+            continue
+        spanning = pc.match_substring_regex(column, r"[\r\n]")
+        for row, cell in zip(pc.indices_nonzero(spanning).to_pylist(), strings(column.filter(spanning)), strict=True):
+            breaks = len(re.findall(r"[\r\n]+", cell)) or 1
+            if cell.count(dialect.separator) == separators * breaks:
+                pieces = re.split(rf"[\r\n{dialect.separator}]", cell)
+                if sum(map(is_number, pieces)) >= 2 * breaks:
+                    raise InputError(f"{label}, line {cells.first_line + row}: a quote is not closed; remove or double it")
+
+
+def _gathered(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    batches = []
+    for batch in reader:
+        batches.append(batch)
+        if sum(map(len, batches)) >= _FEWEST_ROWS or len(batches) == _MOST_BLOCKS:
+            yield pa.Table.from_batches(batches)
+            batches = []
+    yield pa.Table.from_batches(batches, reader.schema)
+
+
+def _evened(row: arrow_csv.InvalidRow, dialect: Dialect, label: str) -> list[str | None]:
+    """Writers leave out a row's last empty cells, or add some. Between spaces, nobody can tell which is left out."""
+    width = len(dialect.names)
+    if not row.text.strip() or COMMENT_LINE.match(row.text + " "):
+        return [None] * width
+    try:
+        cells = dialect.split(row.text)
+        if dialect.separator == " ":
+            cells = replace(dialect, separator=RUNS).split(row.text)
+        if "".join(cells[width:]).strip() or (dialect.separator == " " and len(cells) < width):
+            raise csv.Error(f"it has {len(cells)} fields and the header has {width}")
+    except csv.Error as error:
+        raise InputError(f"{label}, line {row.number}: {error}; check its quotes and separators") from None
+    return [cell or None for cell in (cells + [""] * width)[:width]]
+
+
+def _inserted(table: pa.Table, rows: dict[int, list[str | None]]) -> pa.Table:
+    """The table with more rows, each at its given position."""
+    columns = [pa.array(column, pa.string()) for column in zip(*rows.values(), strict=True)]
+    joined = pa.concat_tables([table, pa.table(columns, schema=table.schema)])
+    positions = np.array(list(rows)) - np.arange(len(rows))
+    return joined.take(np.insert(np.arange(len(table)), positions, np.arange(len(table), len(joined))))
