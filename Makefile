@@ -31,7 +31,7 @@ $(VENV)/.bench: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.all: $(VENV)/.bench
-	$(INSTALL) -e '.[torch,peers,dask,dev]'
+	$(INSTALL) -e '.[torch,peers,dask,excel,dev]'
 	touch $@
 
 in-place:

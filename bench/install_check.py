@@ -54,7 +54,7 @@ def base_install(scratch, source):
 
 
 def tests(scratch, python, pins):
-    programs = environment(python, scratch / "venv", "-e", f"{scratch / 'clone'}[torch,peers,dask,dev]", *pins)
+    programs = environment(python, scratch / "venv", "-e", f"{scratch / 'clone'}[torch,peers,dask,excel,dev]", *pins)
     print(
         run(programs / "python", "-m", "pytest", "-q", "-n", "2", "--tb=short", cwd=scratch / "clone").splitlines()[-1]
     )

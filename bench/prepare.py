@@ -16,10 +16,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 BASE = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+#: Only the reading of files imports these.
+FOR_FILES = ("bs4", "pyarrow")
 
 
 def module_of(requirement: str) -> str:
-    return re.split(r"[^\w-]", requirement)[0].replace("-", "_")
+    name = re.split(r"[^\w-]", requirement)[0].replace("-", "_")
+    return "bs4" if name == "beautifulsoup4" else name
 
 
 def output(*command: str) -> str:
@@ -56,7 +59,8 @@ def gpu_interpreter(venv: Path) -> str:
     report = output("nvidia-smi") if shutil.which("nvidia-smi") else ""
     if not (driver := re.search(r"CUDA (?:\w+ )?Version: *(\d+)", report)):
         sys.exit("No NVIDIA GPU was found (on Colab: Runtime > Change runtime type). Use `make bench-cpu` without one.")
-    wanted, python = [*BASE, "torch", "cupy"], str(venv / "bin/python")
+    wanted = [requirement for requirement in [*BASE, "torch", "cupy"] if module_of(requirement) not in FOR_FILES]
+    python = str(venv / "bin/python")
     if "COLAB_RELEASE_TAG" in os.environ:
         add_in_place(BASE)
         return sys.executable

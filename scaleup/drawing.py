@@ -3,10 +3,14 @@
 import io
 import warnings
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from matplotlib.figure import Figure
 
 from scaleup.errors import InputError
+
+#: Keyword arguments for one of matplotlib's marks.
+Style: TypeAlias = dict[str, Any]
 
 
 class _NotebookFigure(Figure):

@@ -3,8 +3,7 @@
 import csv
 import math
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def printable(text: str, limit: int = 500) -> str:
@@ -37,15 +36,23 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows]
 
 
-def jsonable(value: Any) -> Any:
+def jsonable(values: Mapping[str, object]) -> dict[str, object]:
     """Arrays as lists, and numbers that JSON lacks as None."""
+    return {key: _plain(value) for key, value in values.items()}
+
+
+def _plain(value: object) -> object:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: jsonable(item) for key, item in value.items()}
+        return jsonable(value)
     if isinstance(value, list | tuple):
-        return [jsonable(item) for item in value]
+        return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def seconds(value: float) -> str:

@@ -28,10 +28,20 @@ def exact_fit(X, y, intercept=True):
     """The coefficients, the intercept first, rounded from 120 digits; and the residual sum."""
     columns = np.column_stack([np.ones(len(y))] * intercept + [X, y]).astype(float)
     with mpmath.workdps(120):
-        gram = mpmath.matrix([[mpmath.mpf(v.numerator) / v.denominator for v in row] for row in exact_gram(columns)])
+        gram = _as_mpmath(exact_gram(columns))
         k = gram.rows - 1
         solution = mpmath.lu_solve(gram[:k, :k], gram[:k, k])
         return np.array([float(v) for v in solution]), float(gram[k, k] - (gram[k, :k] * solution)[0])
+
+
+def exact_inverse_diagonal(design):
+    with mpmath.workdps(120):
+        inverse = _as_mpmath(exact_gram(design)) ** -1
+        return np.array([float(inverse[i, i]) for i in range(inverse.rows)])
+
+
+def _as_mpmath(fractions):
+    return mpmath.matrix([[mpmath.mpf(v.numerator) / v.denominator for v in row] for row in fractions])
 
 
 def digits(fit, X, y):

@@ -47,7 +47,7 @@ def test_files_as_people_save_them(tmp_path, monkeypatch, form, block):
     monkeypatch.setattr("scaleup.regression.sources.files.cells._BLOCK_BYTES", block)
     fit = scaleup.fit_file(saved(tmp_path, SAVED[form]), "volume")
     assert (fit.features, fit.n, fit.coef[0], fit.intercept) == (["Größe"], 4, EXPECTED.coef[0], EXPECTED.intercept)
-    assert fit.schema.left_out["note"] == "text"
+    assert fit.left_out["note"] == "text"
 
 
 @pytest.mark.parametrize(

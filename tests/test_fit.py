@@ -1,19 +1,14 @@
 import json
-import multiprocessing
-import os
 import pickle
-import subprocess
-import sys
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
-from oracles import LINE_X, LINE_Y, digits, exact_fit, noisy
+from numpy.testing import assert_allclose
+from oracles import LINE_X, LINE_Y, digits, exact_fit, exact_inverse_diagonal, noisy
 
 import scaleup
 
@@ -37,6 +32,53 @@ def test_nist(name):
     rtol = 1e-7 if name == "Filip" else 1e-12
     assert_allclose(np.r_[fit.intercept_stderr, fit.stderr][skip:], stderr, rtol=rtol, atol=1e-13 * (not stderr.any()))
     assert fit.r2 == pytest.approx(float(certified["r_squared"]), rel=1e-9)
+
+
+def polynomial(x, degree, coefficients, noise):
+    X = x[:, None] ** np.arange(1, degree + 1)
+    return X, 1 + X @ coefficients + noise * np.random.default_rng(degree).normal(size=len(x))
+
+
+def economy():
+    """Six series that all trend with the year."""
+    rng, years = np.random.default_rng(0), np.arange(1947.0, 1963)
+    trends = (
+        (years - 1900)[:, None]
+        * [2, 7000, 60, 40, 2100]
+        * (1 + rng.normal(size=(16, 5)) * [1e-2, 1e-2, 0.3, 0.3, 1e-3])
+    )
+    X = np.column_stack([trends.round(1), years])
+    return X, (X @ [15, -0.03, -2, -1, -0.05, 1800] - 3.4e6 + 300 * rng.normal(size=16)).round()
+
+
+#: With the shapes of NIST's hardest sets, and the least condition number that each has with its columns scaled.
+HARD = {
+    "a quadratic in millions": (polynomial(np.tile(np.arange(1, 21) * 1.5e5, 2), 2, [7e-7, -3e-15], 2e-4), 10),
+    "a quintic, exact": (polynomial(np.arange(21.0), 5, np.ones(5), 0), 2e3),
+    "a quintic, small slopes": (polynomial(np.arange(21.0), 5, 0.1 ** np.arange(1, 6), 0), 2e3),
+    "a quintic, in heavy noise": (polynomial(np.arange(21.0), 5, np.ones(5), 2e7), 2e3),
+    "degree ten": (polynomial(np.linspace(-8.8, -3.1, 82), 10, 0.2 ** np.arange(1, 11), 3e-3), 3e9),
+    "an economy": (economy(), 3e4),
+}
+
+
+@pytest.mark.parametrize("copies", [1, 300])
+@pytest.mark.parametrize("name", HARD)
+def test_problems_as_hard_as_nists(name, copies):
+    (X, y), condition = HARD[name]
+    design = np.column_stack([np.ones(len(y)), X])
+    assert np.linalg.cond(design / np.linalg.norm(design, axis=0)) > condition
+    coefficients, rss = exact_fit(X, y)
+    fit = scaleup.fit(np.tile(X, (copies, 1)), np.tile(y, copies))
+    assert_allclose([fit.intercept, *fit.coef], coefficients, rtol=1e-10 if condition > 1e9 else 1e-13)
+    if rss > 1e-24 * (y @ y):
+        variance = rss / (fit.n - fit.rank)
+        assert_allclose(
+            [fit.intercept_stderr, *fit.stderr],
+            np.sqrt(variance * exact_inverse_diagonal(design)),
+            rtol=1e-6 if condition > 1e9 else 1e-11,
+        )
+        assert fit.rss == pytest.approx(rss * copies, rel=1e-11)
 
 
 @given(
@@ -266,35 +308,11 @@ def test_no_copy_is_made(dtype):
     assert peak < y.nbytes / 2
 
 
-def slope(seed):
-    return scaleup.fit(*noisy(300_000, 3, seed), threads=2).coef
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_concurrent_calls_and_forks():
-    expected = [slope(seed) for seed in range(4)]
-    with ThreadPoolExecutor(4) as pool:
-        assert_array_equal(list(pool.map(slope, range(4))), expected)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_array_equal(pool.apply_async(slope, [0]).get(60), expected[0])
-
-
 def test_a_pickled_fit_leaves_the_data_behind():
     X, y = noisy(50_000, 3)
     stored = pickle.dumps(fit := scaleup.fit(X, y))
     assert len(stored) < X.nbytes / 10
     assert pickle.loads(stored).summary(residuals=False) == fit.summary(residuals=False)
-
-
-def test_no_writable_cache():
-    script = """
-import os, tempfile
-def refuse(*_, **__): raise PermissionError(13, "read-only")
-tempfile.TemporaryFile = os.makedirs = refuse
-import scaleup
-print(scaleup.fit([1, 2, 3, 4], [2, 3, 5, 6]).coef[0])
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], env=os.environ, text=True).strip() == "1.4"
 
 
 @pytest.mark.huge

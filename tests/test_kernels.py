@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 from fractions import Fraction
@@ -67,6 +68,7 @@ def test_the_floor_reads_every_word():
     assert read_once([words], 2) == words.sum()
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
 def test_no_read_past_the_end_of_an_array():
     """The arrays end where an unreadable page begins."""
     script = """
@@ -84,7 +86,7 @@ for n, p in [(5, 3), (1000, 3), (1003, 11), (8200, 3)]:
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="an x86 target")
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="an x86 target")
 def test_the_avx2_kernels_agree():
     features = "+avx,+avx2,+fma,+sse4.2"
     environment = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": features}

@@ -161,7 +161,9 @@ def test_refusals(tmp_path, content, message):
 
 
 def test_numbers_as_names(tmp_path):
-    years = "Updated,2021-05-01\n\n" + FRAME.assign(land="z").set_axis([2018, 2019, 2020, "land"], axis=1).to_csv(index=False)
+    years = "Updated,2021-05-01\n\n" + FRAME.assign(land="z").set_axis([2018, 2019, 2020, "land"], axis=1).to_csv(
+        index=False
+    )
     assert scaleup.fit_file(written(tmp_path, years), "2020").features == ["2018", "2019"]
     assert scaleup.correlation(written(tmp_path, years)).n == 8
     assert scaleup.correlation(written(tmp_path, pd.DataFrame(FRAME.values / 4).to_csv())).names == ["0", "1", "2"]

@@ -1,7 +1,7 @@
 """The input of a pass: rows of a table, held as arrays that stand side by side and are never copied."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,14 @@ DeviceArray: TypeAlias = "torch.Tensor | cupy.ndarray"
 Array: TypeAlias = "HostArray | DeviceArray"
 #: One- or two-dimensional arrays of equal length: all NumPy, all CuPy or all torch. The responses come last.
 Block: TypeAlias = Sequence[Array]
+
+
+class Mergeable(Protocol):
+    def merged(self, later: Self) -> Self: ...
+
+
+#: What a pass yields for a block.
+Result = TypeVar("Result", bound=Mergeable)
 
 
 def columns_of(array: Array) -> int:

@@ -5,27 +5,28 @@ from typing import Protocol
 
 import numpy as np
 
-from scaleup_kernels.block import Block, Floats, as_matrix, slices, to_host
+from scaleup_kernels.block import Block, Floats, Integers, as_matrix, slices, to_host
 from scaleup_kernels.cpu.engine import CpuEngine
+from scaleup_kernels.frame import Frame
 from scaleup_kernels.sums import Sums
 
 #: Between these magnitudes, products and their rounding errors neither overflow nor underflow.
 SMALLEST, LARGEST = 2.0**-200, 2.0**200
 #: On so few rows the precise pass costs microseconds, and there is no averaging to shrink the fast one's errors.
 _ALWAYS_PRECISE_ROWS = 256
+#: A column whose sample reaches this share of its shift is likely to have values at half or twice the shift.
+_SAFE_SPREAD = 0.125
 _SCAN_VALUES = 1 << 20
 
 
 class Engine(Protocol):
-    """A frame has a row of shifts and a row of scales: column j is summed as x_j * scale_j - shift_j."""
+    def sample(self) -> Frame:
+        """A frame chosen from a few rows."""
 
-    def sample(self) -> Floats:
-        """A frame chosen from a few rows, with a third row: how far those rows reach from the shift."""
-
-    def fast(self, frame: Floats) -> Sums:
+    def fast(self, frame: Frame) -> Sums:
         """Products rounded to float64. Every scale is one."""
 
-    def precise(self, frame: Floats) -> tuple[Sums, Floats]:
+    def precise(self, frame: Frame) -> tuple[Sums, Floats]:
         """Exact products, and each column's largest shifted magnitude."""
 
 
@@ -46,39 +47,58 @@ def summed(block: Block, threads: int, precise: bool = False) -> Sums:
 
         engine = GpuEngine(block)
     frame = engine.sample()
-    if precise:
-        return _precise(engine, block, frame, rescale=False)
-    sums = engine.fast(frame)
-    return sums if _is_finite(sums) else _precise(engine, block, frame, rescale=True)
+    if not precise:
+        sums = engine.fast(frame)
+        if _is_finite(sums):
+            return sums
+    return _precise(engine, block, frame, overflows=not precise)
 
 
 def _is_finite(sums: Sums) -> bool:
     return isfinite(sum(sums.mass[: sums.size].tolist()))
 
 
-def _precise(engine: Engine, block: Block, frame: Floats, rescale: bool) -> Sums:
+def _precise(engine: Engine, block: Block, frame: Frame, overflows: bool) -> Sums:
     """Repeat the pass until its frame proves exact, which the first one nearly always does.
 
-    x - shift is exact if x is within a factor of two of the shift (Sterbenz). Other columns go unshifted: they span
-    as much as their mean, so centring them costs few of the 32 digits.
+    The products are exact only if x * scale - shift is, and if nothing overflows or underflows. The subtraction is
+    exact if x is within a factor of two of the shift (Sterbenz). Other columns go unshifted: they span as much as their
+    mean, so centring them later costs few of the 32 digits.
     """
-    shift, exponent = frame[0], None
-    shift[frame[2] > np.abs(shift) * 0.125] = 0
+    frame.shift[frame.spread > np.abs(frame.shift) * _SAFE_SPREAD] = 0
+    exponent = _scale_to_one(frame, block) if overflows else None
     while True:
-        if rescale:
-            exponent, peaks = np.zeros(len(shift), np.int64), largest_magnitudes(block)
-            exponent[1 : len(peaks) + 1] = np.frexp(peaks)[1].clip(-1000, 1000)
-            frame[1] = np.ldexp(1.0, -exponent)
-            shift *= frame[1]
         sums, peaks = engine.precise(frame)
-        columns = list(zip(shift[: sums.size].tolist(), peaks.tolist(), strict=False))
-        in_range = all(SMALLEST < (abs(origin) + peak or 1) < LARGEST for origin, peak in columns)
-        rescale = exponent is None and not (in_range and _is_finite(sums))
-        inexact = [j for j, (origin, peak) in enumerate(columns) if origin and peak >= abs(origin) / 2]
-        if not rescale and not inexact:
+        shifts, reaches = frame.shift[: sums.size].tolist(), peaks.tolist()
+        if strayed := _too_far_from_their_shifts(shifts, reaches):
+            frame.shift[strayed] = 0
+        if exponent is None and not (_in_range(shifts, reaches) and _is_finite(sums)):
+            exponent = _scale_to_one(frame, block)
+        elif not strayed:
             sums.exponent = exponent
             return sums
-        shift[inexact] = 0
+
+
+def _too_far_from_their_shifts(shifts: list[float], reaches: list[float]) -> list[int]:
+    return [column for column, shift in enumerate(shifts) if shift and reaches[column] >= abs(shift) / 2]
+
+
+def _in_range(shifts: list[float], reaches: list[float]) -> bool:
+    for shift, reach in zip(shifts, reaches, strict=False):
+        magnitude = abs(shift) + reach
+        if magnitude and not SMALLEST < magnitude < LARGEST:
+            return False
+    return True
+
+
+def _scale_to_one(frame: Frame, block: Block) -> Integers:
+    """Divide each column by the power of two that brings its largest value near one. Returns those powers."""
+    largest = largest_magnitudes(block)
+    exponent = np.zeros(len(frame.shift), np.int64)
+    exponent[1 : len(largest) + 1] = np.frexp(largest)[1].clip(-1000, 1000)
+    frame.scale[:] = np.ldexp(1.0, -exponent)
+    frame.shift *= frame.scale
+    return exponent
 
 
 def largest_magnitudes(block: Block) -> Floats:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils, codegen, config
@@ -23,7 +23,7 @@ F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 Operand: TypeAlias = "Value | int | float"
 
 
-def vector_of(element: Any) -> Any:
+def vector_of(element: ir.Type) -> ir.VectorType:
     return ir.VectorType(element, LANES)
 
 
@@ -39,7 +39,7 @@ def _operator(on_floats: str, on_integers: str, symbol: str = "") -> Callable[[V
 class Value:
     """A scalar or a vector of the code being generated. A scalar beside a vector is broadcast."""
 
-    def __init__(self, builder: Any, raw: Any) -> None:
+    def __init__(self, builder: ir.IRBuilder, raw: ir.Value) -> None:
         self.builder, self.raw = builder, raw
         self.is_vector = isinstance(raw.type, ir.VectorType)
         self.element = raw.type.element if self.is_vector else raw.type
@@ -70,7 +70,7 @@ class Value:
     def __bool__(self) -> bool:
         raise TypeError("a generated value has no truth at compile time: use `with code.when(...)`")
 
-    def matched(self, *others: Operand) -> list[Any]:
+    def matched(self, *others: Operand) -> list[ir.Value]:
         """This value and the others as instructions' operands of one type."""
         values = [self, *(o if isinstance(o, Value) else Value(self.builder, self.element(o)) for o in others)]
         wide = any(value.is_vector for value in values)
@@ -109,7 +109,7 @@ class Value:
             value = combine(value, value.shuffle(value, [lane ^ distance for lane in range(LANES)]))
         return Value(self.builder, self.builder.extract_element(value.raw, I32(0)))
 
-    def cast(self, instruction: str, element: Any) -> Value:
+    def cast(self, instruction: str, element: ir.Type) -> Value:
         target = vector_of(element) if self.is_vector else element
         return Value(self.builder, getattr(self.builder, instruction)(self.raw, target))
 
@@ -122,7 +122,7 @@ class Value:
         return Value(self.builder, _intrinsic(self.builder, f"llvm.{name}.{suffix}", operands[0].type, operands))
 
 
-def _intrinsic(builder: Any, name: str, result: Any, operands: list[Any]) -> Any:
+def _intrinsic(builder: ir.IRBuilder, name: str, result: ir.Type, operands: list[ir.Value]) -> ir.Value:
     signature = ir.FunctionType(result, [operand.type for operand in operands])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
 
@@ -172,12 +172,12 @@ class Variable:
 class Memory:
     """Elements from an address on, with no promise of alignment. `row` walks the axes of a C-order array."""
 
-    def __init__(self, builder: Any, pointer: Any, element: Any, shape: Sequence[Value] = ()) -> None:
+    def __init__(self, builder: ir.IRBuilder, pointer: ir.Value, element: ir.Type, shape: Sequence[Value] = ()) -> None:
         self._builder, self._element, self.shape = builder, element, shape
         self._pointer = builder.bitcast(pointer, element.as_pointer())
 
     @staticmethod
-    def at(address: Value, element: Any) -> Memory:
+    def at(address: Value, element: ir.Type) -> Memory:
         return Memory(address.builder, address.builder.inttoptr(address.raw, element.as_pointer()), element)
 
     @property
@@ -222,7 +222,7 @@ class Memory:
         """An integer that another thread may have changed since it was last read."""
         return Value(self._builder, self._builder.load_atomic(self._to(index, I64), "monotonic", 8))
 
-    def _to(self, index: Operand, kind: Any) -> Any:
+    def _to(self, index: Operand, kind: ir.Type) -> ir.Value:
         offset = index.raw if isinstance(index, Value) else I64(index)
         return self._builder.bitcast(self._builder.gep(self._pointer, [offset]), kind.as_pointer())
 
@@ -230,7 +230,7 @@ class Memory:
 class Code:
     """The control flow and constants of the function being generated."""
 
-    def __init__(self, builder: Any) -> None:
+    def __init__(self, builder: ir.IRBuilder) -> None:
         self.builder = builder
 
     def constant(self, number: Operand) -> Value:
@@ -238,7 +238,7 @@ class Code:
             return number
         return Value(self.builder, F64(number) if isinstance(number, float) else I64(number))
 
-    def zeros(self, element: Any = F64) -> Value:
+    def zeros(self, element: ir.Type = F64) -> Value:
         return Value(self.builder, vector_of(element)(None))
 
     def lane_numbers(self) -> Value:
@@ -250,7 +250,7 @@ class Code:
             vector = self.builder.insert_element(vector, scalar.raw, I32(lane))
         return Value(self.builder, vector)
 
-    def stack(self, element: Any, count: int) -> Memory:
+    def stack(self, element: ir.Type, count: int) -> Memory:
         """Not cleared: LLVM takes a second to compile the one large store with which numba would do that."""
         with self.builder.goto_entry_block():
             slot = self.builder.alloca(ir.ArrayType(element, count))

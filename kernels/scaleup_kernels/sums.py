@@ -15,6 +15,7 @@ import numpy as np
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Floats, Integers
 from scaleup_kernels.doubledouble import Pair
+from scaleup_kernels.frame import Frame
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.simd import LANES, Code, Memory, Operand, Value, Variable
 
@@ -52,6 +53,13 @@ class Sums:
 
     def exponents(self) -> Integers:
         return np.zeros(len(self.shift), np.int64) if self.exponent is None else self.exponent
+
+    def frame(self) -> Frame:
+        """For a later pass to see the same z."""
+        frame = Frame(len(self.shift))
+        frame.shift[:] = self.shift
+        frame.scale[:] = np.ldexp(1.0, -self.exponents())
+        return frame
 
     def shifted(self, shift: Floats) -> "Sums":
         """The same sums about another origin."""

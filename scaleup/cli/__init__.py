@@ -1,9 +1,9 @@
 """The command line: it parses, calls and prints. Each command imports what it needs, so `--help` is instant."""
 
+import io
 import os
 import sys
 import warnings
-from typing import Any
 
 import typer
 
@@ -25,6 +25,8 @@ for command in (sweeping.run, sweeping.backends, sweeping.report, sweeping.compa
 
 def main() -> None:
     warnings.showwarning = _show_warning
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows and plain terminals lack most characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="scaleup", standalone_mode=False))
     except InputError as error:
@@ -42,5 +44,5 @@ def main() -> None:
     sys.exit(2)
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"scaleup: warning: {text.printable(str(message))}", file=sys.stderr)

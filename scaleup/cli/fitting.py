@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 #: Up to this size a file is read a second time, for the residual statistics, without being asked.
 _CHEAP_BYTES = 64 << 20
 
-_File = Annotated[str, Argument(help="Text (also compressed), Parquet, Feather or .xlsx; a folder; or - for standard input.")]
+_File = Annotated[
+    str, Argument(help="Text (also compressed), Parquet, Feather or .xlsx; a folder; or - for standard input.")
+]
 _Columns = Annotated[str | None, Option(metavar="A,B", help="The columns to use. By default, all the numeric ones.")]
 _Missing = Annotated[str, Option(metavar="raise|drop", help="What to do with a row that has an empty or a bad cell.")]
 _Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark, if the file leaves it open.")]
@@ -47,9 +49,22 @@ def fit(
     from scaleup.regression.fitting import fit_file
 
     bounds = _bounds(bound) if bound else None
-    result = fit_file(file, y[0] if len(y) == 1 else y, text.names(x or ""), intercept, bounds, cast("Missing", missing), decimal=decimal, sheet=sheet)
+    result = fit_file(
+        file,
+        y[0] if len(y) == 1 else y,
+        text.names(x or ""),
+        intercept,
+        bounds,
+        cast("Missing", missing),
+        decimal=decimal,
+        sheet=sheet,
+    )
     if residuals is None:
-        size = Path(file).stat().st_size if Path(file).is_file() else 8 * result.n * len(result.schema.names)
+        size = (
+            Path(file).stat().st_size
+            if Path(file).is_file()
+            else 8 * result.n * len(result.features + result.responses)
+        )
         residuals = not as_json and size < _CHEAP_BYTES
     output = json.dumps(result.to_dict(residuals), indent=1) if as_json else result.summary(residuals)
     _finish(result, output, plot)

@@ -23,7 +23,22 @@ _DEFAULTS: dict[str, Any] = {
     "features": [1, 8],
     "dtype": "float64",
     "time_limit": 5,
-} | dict.fromkeys(("threads", "ram_limit", "gpu_limit", "condition", "scheduler", "data", "y", "x", "missing", "decimal", "sheet", "out"))
+} | dict.fromkeys(
+    (
+        "threads",
+        "ram_limit",
+        "gpu_limit",
+        "condition",
+        "scheduler",
+        "data",
+        "y",
+        "x",
+        "missing",
+        "decimal",
+        "sheet",
+        "out",
+    )
+)
 PRESETS: dict[str, dict[str, Any]] = {
     "cpu": {},
     "quick": {

@@ -32,7 +32,13 @@ class _Written:
 
 @contextmanager
 def stored(
-    path: Path, y: str, x: Sequence[str] | None, missing: str, decimal: str | None, sheet: str | None, settings: Settings
+    path: Path,
+    y: str,
+    x: Sequence[str] | None,
+    missing: str,
+    decimal: str | None,
+    sheet: str | None,
+    settings: Settings,
 ) -> Iterator[tuple[StoredTable, Settings]]:
     """The table, and the settings with its features and with no size beyond its rows."""
     source = file_source(path, y, x, drops(missing), 1, decimal, sheet)

@@ -1,6 +1,5 @@
 """A run folder: `run.json`, replaced whole, and `cells.jsonl`, which only grows."""
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator
@@ -83,6 +82,8 @@ class Writer:
 @contextmanager
 def writing(run: Run) -> Iterator[Writer]:
     """Start the run in its folder, or resume the same run there. The lock ends with the process, however that ends."""
+    import fcntl  # Windows lacks it, and can still read runs
+
     folder = run.folder
     folder.mkdir(parents=True, exist_ok=True)
     lock = os.open(folder, os.O_RDONLY)

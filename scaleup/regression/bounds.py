@@ -8,18 +8,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import inf
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.elimination import eliminate
 from scaleup.regression.solve import Solution, unshifted
-from scaleup_kernels.block import Floats
+from scaleup_kernels.block import Flags, Floats
 
-Bounds: TypeAlias = Mapping[Any, tuple[float | None, float | None]]
+_Limits: TypeAlias = tuple[float | None, float | None]
+#: By name or by position.
+Bounds: TypeAlias = Mapping[str, _Limits] | Mapping[int, _Limits] | Mapping[str | int, _Limits]
 
 
 def limits(bounds: Bounds, features: Sequence[str], intercept: bool) -> Floats:
@@ -32,10 +33,10 @@ def limits(bounds: Bounds, features: Sequence[str], intercept: bool) -> Floats:
             index = 0
         elif isinstance(key, Integral) and -len(features) <= int(key) < len(features):
             index = 1 + int(key) % len(features)
-        elif key in features:
+        elif isinstance(key, str) and key in features:
             index = 1 + features.index(key)
         else:
-            known = text.listed(["intercept"] * intercept + list(features))
+            known = text.listed(["intercept", *features] if intercept else features)
             raise InputError(f"a bound names {text.listed([key])}, which is not among the coefficients: {known}")
         try:
             lower, upper = (
@@ -51,9 +52,7 @@ def limits(bounds: Bounds, features: Sequence[str], intercept: bool) -> Floats:
     return table
 
 
-def bounded(
-    solution: Solution, response: int, free_fit: Floats, box: Floats
-) -> tuple[Floats, float, NDArray[np.bool_]]:
+def bounded(solution: Solution, response: int, free_fit: Floats, box: Floats) -> tuple[Floats, float, Flags]:
     """One response's best coefficients inside the box, its residual sum, and which coefficients a bound holds.
 
     Everything is in the scaled units of the sums.
@@ -81,9 +80,7 @@ def bounded(
         held[inward.argmax()] = False
 
 
-def _solve_rest(
-    solution: Solution, response: int, point: Floats, held: NDArray[np.bool_]
-) -> tuple[Floats, float, Floats]:
+def _solve_rest(solution: Solution, response: int, point: Floats, held: Flags) -> tuple[Floats, float, Floats]:
     """The best fit with some coefficients held, its residual sum, and the residual's pull on each held one."""
     count, responses = len(point), len(solution.elimination.answers)
     column, precision = count + response, solution.precision.copy()

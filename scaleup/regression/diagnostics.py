@@ -1,14 +1,15 @@
 """Statistics of the residuals, from one more pass over the data."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from scaleup.errors import InputError
-from scaleup.regression.result import Fit
+from scaleup.regression.model import Model, PerResponse
+from scaleup.regression.sources.source import Source
 from scaleup_kernels.block import Block, Floats
 from scaleup_kernels.cpu.residuals import Residuals, residuals
+from scaleup_kernels.frame import Frame
 
 #: Computing a residual in float64 leaves about this fraction of the size of its terms as noise.
 _ROUNDING = 1e-15
@@ -18,74 +19,110 @@ _ROUNDING = 1e-15
 class ResidualStatistics:
     """NaN where undefined: all of them for an exact fit, and Omnibus on fewer than 8 rows."""
 
-    skew: Any
-    kurtosis: Any
-    jarque_bera: Any
-    jarque_bera_p: Any
-    omnibus: Any
-    omnibus_p: Any
-    durbin_watson: Any
+    skew: PerResponse
+    kurtosis: PerResponse
+    jarque_bera: PerResponse
+    jarque_bera_p: PerResponse
+    omnibus: PerResponse
+    omnibus_p: PerResponse
+    durbin_watson: PerResponse
 
 
 @dataclass(frozen=True)
 class _Pass:
-    frame: Floats
+    frame: Frame
     weights: Floats
 
     def __call__(self, block: Block, threads: int) -> Residuals:
         return residuals(block, self.frame, self.weights, threads)
 
 
-def residual_statistics(fit: Fit) -> ResidualStatistics:
-    sums, n, count = fit.solution.sums, fit.n, fit.schema.features + 1
-    weights = np.hstack([-fit.scaled, np.eye(len(fit.scaled))])
-    # The pass takes each residual about its mean, and in units of its size, so its powers neither cancel nor overflow.
-    weights[:, 0] = -weights[:, 1:] @ sums.gram[0, 0, 1 : sums.size] / n
-    mean = weights[:, 1:] @ sums.shift[1 : sums.size] - weights[:, 0] - fit.scaled[:, 0]
-    if fit.has_intercept:
-        mean *= ["intercept" in held for held in fit.held]
-    size = np.abs(weights) @ np.sqrt(sums.gram[0].diagonal()[: sums.size])
-    length = np.sqrt(fit.scaled_rss)
-    defined = length > 1e3 * _ROUNDING * size
-    unit = np.where(defined, length, np.where(size > 0, size, 1)) / np.sqrt(n)
-    frame = np.array([sums.shift, np.ldexp(1.0, -sums.exponents())])
-    found = fit.source().reduce(_Pass(frame, weights / unit[:, None]), on_host=True).value
+@dataclass(frozen=True)
+class _Expected:
+    """What the sums already tell of each response's residuals, in their scaled units."""
 
-    changed = InputError("the data has changed since the fit: fit again, or use summary(residuals=False)")
-    if found is None or found.checksum != sums.checksum:
-        raise changed
+    #: Times the shifted columns, the ones first, these give the residuals less their mean.
+    weights: Floats
+    mean: Floats
+    norm: Floats
+    #: The norms of the terms that cancel in a residual, added up.
+    terms: Floats
 
+    @staticmethod
+    def of(model: Model) -> "_Expected":
+        sums = model.solution.sums
+        high, shift = sums.gram[0, : sums.size, : sums.size], sums.shift[: sums.size]
+        weights = np.hstack([-model.scaled, np.eye(len(model.scaled))])
+        shifted_mean = weights[:, 1:] @ high[0, 1:] / model.n
+        weights[:, 0] = -shifted_mean
+        mean = weights[:, 1:] @ shift[1:] + shifted_mean - model.scaled[:, 0]
+        if model.has_intercept:  # a free one makes the mean exactly zero
+            mean = np.where(["intercept" in held for held in model.held], mean, 0)
+        return _Expected(weights, mean, np.sqrt(model.scaled_rss), np.abs(weights) @ np.sqrt(high.diagonal()))
+
+
+def residual_statistics(model: Model, source: Source) -> ResidualStatistics:
+    """Each residual is taken about its mean and in units of its size, so its powers neither cancel nor overflow."""
+    sums, n, expected = model.solution.sums, model.n, _Expected.of(model)
+    above_rounding = expected.norm > 1e3 * _ROUNDING * expected.terms
+    unit = np.where(above_rounding, expected.norm, np.where(expected.terms > 0, expected.terms, 1)) / np.sqrt(n)
+    found = source.reduce(_Pass(sums.frame(), expected.weights / unit[:, None]), on_host=True).value
     with np.errstate(all="ignore"):
-        m1, m2, m3, m4 = found.powers / n
-        squares = n * (m2 + (mean / unit) ** 2)
+        squares = np.nan if found is None else found.powers[1] + n * (expected.mean / unit) ** 2
         # The checksum cannot see columns that have changed places; the residual sum can.
-        offsets = np.sqrt(n) * (np.abs(weights) @ np.abs(sums.shift[: sums.size])) * (mean != 0)
-        slack = 1e-6 * length + 1e3 * count * _ROUNDING * (size + offsets)
-        if not (np.abs(np.sqrt(squares) * unit - length) <= slack + 1e-300).all():
-            raise changed
-        variance = np.where(defined & (m2 > 1e-20), m2 - m1**2, np.nan)
-        skew = (m3 - 3 * m1 * m2 + 2 * m1**3) / variance**1.5
-        kurtosis = (m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4) / variance**2
+        if found is None or found.checksum != sums.checksum or not _agrees(np.sqrt(squares) * unit, expected, model):
+            raise InputError("the data has changed since the fit: fit again, or use summary(residuals=False)")
+        skew, kurtosis = _shape(np.where(above_rounding, found.powers / n, np.nan))
         jarque_bera = n / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
-        omnibus = _omnibus(skew, kurtosis, float(n))
-        durbin_watson = np.where(defined, found.steps / squares, np.nan)
+        omnibus = _skew_score(skew, n) ** 2 + _kurtosis_score(kurtosis, n) ** 2 if n >= 8 else skew * np.nan
+        durbin_watson = np.where(above_rounding, found.steps / squares, np.nan)
     # Both tests are chi-squared with two degrees of freedom, whose tail is an exponential.
-    tests = jarque_bera, np.exp(-jarque_bera / 2), omnibus, np.exp(-omnibus / 2)
-    return ResidualStatistics(*map(fit.shaped, (skew, kurtosis, *tests, durbin_watson)))
+    return ResidualStatistics(
+        skew=model.numbers(skew),
+        kurtosis=model.numbers(kurtosis),
+        jarque_bera=model.numbers(jarque_bera),
+        jarque_bera_p=model.numbers(np.exp(-jarque_bera / 2)),
+        omnibus=model.numbers(omnibus),
+        omnibus_p=model.numbers(np.exp(-omnibus / 2)),
+        durbin_watson=model.numbers(durbin_watson),
+    )
 
 
-def _omnibus(skew: Floats, kurtosis: Floats, n: float) -> Floats:
-    """D'Agostino and Pearson's K²: the skew and the kurtosis, each transformed to a standard normal."""
-    if n < 8:
-        return skew * np.nan
-    y = skew * np.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
-    # The kurtosis of the skew less 3, expanded so that nothing cancels at large n.
+def _agrees(norm: Floats, expected: _Expected, model: Model) -> bool:
+    """Whether the residuals have the norm that the fit found, to within the rounding of both."""
+    sums = model.solution.sums
+    terms_of_the_mean = np.sqrt(model.n) * np.abs(expected.weights) @ np.abs(sums.shift[: sums.size])
+    terms = expected.terms + np.where(expected.mean != 0, terms_of_the_mean, 0)
+    slack = 1e-6 * expected.norm + 1e3 * (model.schema.features + 1) * _ROUNDING * terms
+    return bool((np.abs(norm - expected.norm) <= slack + 1e-300).all())
+
+
+def _shape(raw_moments: Floats) -> tuple[Floats, Floats]:
+    """The skew and the kurtosis, from the means of the first four powers."""
+    mean, square, cube, fourth_power = raw_moments
+    variance = np.where(square > 1e-20, square - mean**2, np.nan)
+    third_central = cube - 3 * mean * square + 2 * mean**3
+    fourth_central = fourth_power - 4 * mean * cube + 6 * mean**2 * square - 3 * mean**4
+    return third_central / variance**1.5, fourth_central / variance**2
+
+
+def _skew_score(skew: Floats, n: int) -> Floats:
+    """D'Agostino's transformation of a sample's skew to a standard normal."""
+    standardised = skew * np.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
+    # Its own excess kurtosis, and W² - 1 of Johnson's curve, both written so that nothing cancels at large n.
     excess = 36 * (n - 7) * (n * n + 2 * n - 5) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
     w2_less_one = 2 * excess / (np.sqrt(2 * excess + 4) + 2)
-    skew_score = np.arcsinh(y * np.sqrt(w2_less_one / 2)) / np.sqrt(np.log1p(w2_less_one) / 2)
+    return np.asarray(np.arcsinh(standardised * np.sqrt(w2_less_one / 2)) / np.sqrt(np.log1p(w2_less_one) / 2))
 
-    x = (kurtosis - 3 * (n - 1) / (n + 1)) / np.sqrt(24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5)))
-    third = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9)) * np.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
-    a = 6 + 8 / third * (2 / third + np.sqrt(1 + 4 / third**2))
-    kurtosis_score = (1 - 2 / (9 * a) - np.cbrt((1 - 2 / a) / (1 + x * np.sqrt(2 / (a - 4))))) / np.sqrt(2 / (9 * a))
-    return np.asarray(skew_score**2 + kurtosis_score**2)
+
+def _kurtosis_score(kurtosis: Floats, n: int) -> Floats:
+    """Anscombe and Glynn's transformation of a sample's kurtosis to a standard normal."""
+    mean = 3 * (n - 1) / (n + 1)
+    variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
+    skew = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9)) * np.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    standardised = (kurtosis - mean) / np.sqrt(variance)
+    # Its reciprocal is near a chi-squared with this many degrees of freedom, whose cube root is near a normal.
+    freedom = 6 + 8 / skew * (2 / skew + np.sqrt(1 + 4 / skew**2))
+    cube_root = np.cbrt((1 - 2 / freedom) / (1 + standardised * np.sqrt(2 / (freedom - 4))))
+    root_variance = 2 / (9 * freedom)
+    return np.asarray((1 - root_variance - cube_root) / np.sqrt(root_variance))

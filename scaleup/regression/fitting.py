@@ -1,13 +1,15 @@
 """The entry points of a fit: from data in memory, or from a file."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Literal
 
-from scaleup import host
-from scaleup.errors import InputError
+from scaleup import host, text
+from scaleup.errors import InputError, RankWarning
 from scaleup.regression.bounds import Bounds, limits
+from scaleup.regression.model import model_of
 from scaleup.regression.result import Fit
 from scaleup.regression.solve import solve
 from scaleup.regression.sources.held import source_of
@@ -35,7 +37,8 @@ def fit(
     """
     if y is None:
         raise InputError("y is None: give the response to fit")
-    source = source_of(X, y, drops(missing), thread_count(threads), None if device is None else _gpu(device))
+    gpu = None if device is None else _gpu(device)
+    source = source_of(X, y, drops(missing), thread_count(threads), gpu)
     return fit_source(source, intercept, bounds)
 
 
@@ -69,8 +72,13 @@ def fit_file(
 
 def fit_source(source: Source, intercept: bool, bounds: Bounds | None, underdetermined: bool = False) -> Fit:
     schema, intercept = source.schema, bool(intercept)
-    box = None if bounds is None else limits(bounds, schema.names[: schema.features], intercept)
-    return Fit(source, solve(source, intercept, underdetermined), intercept, box)
+    box = None if bounds is None else limits(bounds, schema.x_names, intercept)
+    model = model_of(schema, solve(source, intercept, underdetermined), intercept, box)
+    if model.undetermined:
+        names = text.listed(model.undetermined_features)
+        message = f"linearly dependent or constant columns (rank {model.rank}): {names}. The minimum-norm fit is given"
+        warnings.warn(message, RankWarning, stacklevel=3)
+    return Fit(model, source)
 
 
 def drops(missing: str) -> bool:

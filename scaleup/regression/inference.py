@@ -1,40 +1,39 @@
 """Standard errors, tests and criteria: everything that follows from the sums without reading the data again."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from scaleup.lazy import lazy
+from scaleup.regression.model import Model, PerResponse
+from scaleup.regression.solve import lapack
+from scaleup_kernels import forks
 from scaleup_kernels.block import Floats
-
-if TYPE_CHECKING:
-    from scaleup.regression.result import Fit
 
 
 @dataclass(frozen=True)
 class Statistics:
     """Shaped like `coef` or `intercept`, and NaN where undefined. Intervals are 95%, as (lower, upper)."""
 
-    t: Any
-    p: Any
-    interval: Any
-    intercept_t: Any
-    intercept_p: Any
-    intercept_interval: Any
-    adjusted_r2: Any
-    f: Any
-    f_p: Any
-    log_likelihood: Any
-    aic: Any
-    bic: Any
+    t: Floats
+    p: Floats
+    interval: Floats
+    intercept_t: PerResponse
+    intercept_p: PerResponse
+    intercept_interval: Floats
+    adjusted_r2: PerResponse
+    f: PerResponse
+    f_p: PerResponse
+    log_likelihood: PerResponse
+    aic: PerResponse
+    bic: PerResponse
     df_model: int
     df_residual: int
     #: RSS / (n - 1), the residuals' sample variance; and sqrt(RSS / df_residual), the estimate of the noise.
-    residual_variance: Any
-    residual_stderr: Any
+    residual_variance: PerResponse
+    residual_stderr: PerResponse
     #: Pearson's, for one feature.
-    correlation: Any
+    correlation: PerResponse
     #: Of the design matrix as it is stored, with its column of ones.
     condition_number: float
 
@@ -42,42 +41,42 @@ class Statistics:
 class Inference:
     """Arrays have a first axis for the responses. The work is in the sums' scaled units, where nothing overflows."""
 
-    def __init__(self, fit: "Fit") -> None:
-        self._fit, self._sums = fit, fit.solution.sums
-        self._count = fit.schema.features + 1
-        self.df_residual = fit.n - fit.rank
+    def __init__(self, model: Model) -> None:
+        self._model, self._sums = model, model.solution.sums
+        self._count = model.schema.features + 1
+        self.df_residual = model.n - model.rank
         self.response_exponent = self._sums.exponents()[self._count : self._sums.size]
         mean, self._cross = self._sums.centred()
         self._total = self._cross.diagonal()[self._count - 1 :]
-        if not fit.has_intercept:
-            self._total = self._total + fit.n * mean[self._count - 1 :] ** 2
+        if not model.has_intercept:
+            self._total = self._total + model.n * mean[self._count - 1 :] ** 2
         # With a bound active no estimate is normally distributed, so none of the classical formulas holds.
-        bounded = np.array([bool(held) for held in fit.held])
+        bounded = np.array([bool(held) for held in model.held])
         with np.errstate(all="ignore"):
-            self.rss = np.ldexp(fit.scaled_rss, 2 * self.response_exponent)
-            self._unexplained = np.where(self._total > 0, fit.scaled_rss / self._total, np.nan)
+            self.rss = np.ldexp(model.scaled_rss, 2 * self.response_exponent)
+            self._unexplained = np.where(self._total > 0, model.scaled_rss / self._total, np.nan)
             self.r2 = 1 - self._unexplained
-            self._variance = fit.scaled_rss / (self.df_residual or np.nan)
+            self._variance = model.scaled_rss / (self.df_residual or np.nan)
             #: The estimate of the noise, in scaled units.
             self.sigma = np.where(bounded, np.nan, np.sqrt(self._variance))
 
-    @cached_property
+    @lazy
     def _triangle(self) -> Floats:
         """R, where R.T @ R is the matrix of the pivots' sums."""
-        rank, matrix = self._fit.rank, self._fit.solution.elimination.matrix
+        rank, matrix = self._model.rank, self._model.solution.elimination.matrix
         return np.triu(matrix[:rank, :rank]) / np.sqrt(matrix.diagonal()[:rank, None])
 
-    @cached_property
+    @lazy
     def _inverse(self) -> Floats:
         # LU has nothing to pivot on in a triangle, so this is plain back substitution.
-        return np.asarray(np.linalg.inv(self._triangle))
+        return np.asarray(lapack(np.linalg.inv, self._triangle))
 
     def leverage(self, X: Floats) -> Floats:
         """The variance of the fitted value at each row, as a multiple of the noise's.
 
         It is infinite at a row that breaks a dependence among the columns: the data says nothing about such rows.
         """
-        elimination = self._fit.solution.elimination
+        elimination = self._model.solution.elimination
         pivots = elimination.order[: elimination.rank]
         rows = np.ldexp(np.column_stack([np.ones(len(X)), X]), -self._sums.exponents()[: self._count])
         leverage = np.square((rows[:, pivots] - elimination.sums.shift[pivots]) @ self._inverse).sum(1)
@@ -87,62 +86,73 @@ class Inference:
             # The dependence is known only to within the fitted rows' rounding, and this row has its own.
             fitted_rounding = np.sqrt(np.outer(1 + leverage, elimination.tolerance[places]))
             terms = np.abs(rows[:, dependent]) + np.abs(rows[:, pivots]) @ np.abs(weights)
-            own_rounding = 4 * self._fit.solution.precision[dependent] * terms
+            own_rounding = 4 * self._model.solution.precision[dependent] * terms
             leverage[(departure > fitted_rounding + own_rounding).any(1)] = np.inf
         return np.asarray(leverage)
 
-    @cached_property
+    @lazy
     def stderr(self) -> Floats:
-        fit = self._fit
+        model = self._model
         factor = np.full(self._count, np.nan)
-        factor[fit.solution.elimination.order[: fit.rank]] = np.square(self._inverse).sum(1)
-        if fit.has_intercept:
+        factor[model.solution.elimination.order[: model.rank]] = np.square(self._inverse).sum(1)
+        if model.has_intercept:
             factor[0] = self.leverage(np.zeros((1, self._count - 1)))[0]
-        factor[fit.undetermined] = np.nan
-        return fit.unscaled(self.sigma[:, None] * np.sqrt(factor))
+        factor[model.undetermined] = np.nan
+        return model.unscaled(self.sigma[:, None] * np.sqrt(factor))
 
     def quantile(self, level: float) -> float:
-        from scipy import special
+        with forks.postponed:
+            from scipy import special
 
         return float(special.stdtrit(self.df_residual, (1 + level) / 2))
 
     def statistics(self) -> Statistics:
-        from scipy import special
+        with forks.postponed:
+            from scipy import special
 
-        fit, n, df = self._fit, self._fit.n, self.df_residual
-        df_model, table, shaped = fit.rank - fit.has_intercept, fit.unscaled(fit.scaled), fit.shaped
+        model, n, df = self._model, self._model.n, self.df_residual
+        df_model = model.rank - model.has_intercept
+        table = model.coefficients()
         with np.errstate(all="ignore"):
-            t, margin = table / self.stderr, self.quantile(0.95) * self.stderr
-            p, interval = 2 * special.stdtr(df, -np.abs(t)), np.stack([table - margin, table + margin], -1)
-            f = (self._total - fit.scaled_rss).clip(0) / (df_model or np.nan) / self.sigma**2
-            likelihood = -n / 2 * (np.log(2 * np.pi * fit.scaled_rss / n) + np.log(4) * self.response_exponent + 1)
-            spread = np.sqrt(self._cross.diagonal())
-            simple = (self._cross[0, 1:] / spread[0] / spread[1:]).clip(-1, 1) if self._count == 2 else self.r2 * np.nan
+            t = table / self.stderr
+            p = 2 * special.stdtr(df, -np.abs(t))
+            margin = self.quantile(0.95) * self.stderr
+            interval = np.stack([table - margin, table + margin], -1)
+            explained = (self._total - model.scaled_rss).clip(0)
+            f = explained / (df_model or np.nan) / self.sigma**2
+            log_variance = np.log(model.scaled_rss / n) + np.log(4) * self.response_exponent
+            likelihood = -n / 2 * (np.log(2 * np.pi) + log_variance + 1)
             return Statistics(
-                t=shaped(t[:, 1:]),
-                p=shaped(p[:, 1:]),
-                interval=shaped(interval[:, 1:]),
-                intercept_t=shaped(t[:, 0]),
-                intercept_p=shaped(p[:, 0]),
-                intercept_interval=shaped(interval[:, 0]),
-                adjusted_r2=shaped(1 - self._unexplained * (n - fit.has_intercept) / (df or np.nan)),
-                f=shaped(f),
-                f_p=shaped(special.fdtrc(df_model, df, f)),
-                log_likelihood=shaped(likelihood),
-                aic=shaped(2 * fit.rank - 2 * likelihood),
-                bic=shaped(np.log(n) * fit.rank - 2 * likelihood),
+                t=model.arrays(t[:, 1:]),
+                p=model.arrays(p[:, 1:]),
+                interval=model.arrays(interval[:, 1:]),
+                intercept_t=model.numbers(t[:, 0]),
+                intercept_p=model.numbers(p[:, 0]),
+                intercept_interval=model.arrays(interval[:, 0]),
+                adjusted_r2=model.numbers(1 - self._unexplained * (n - model.has_intercept) / (df or np.nan)),
+                f=model.numbers(f),
+                f_p=model.numbers(special.fdtrc(df_model, df, f)),
+                log_likelihood=model.numbers(likelihood),
+                aic=model.numbers(2 * model.rank - 2 * likelihood),
+                bic=model.numbers(np.log(n) * model.rank - 2 * likelihood),
                 df_model=df_model,
                 df_residual=df,
-                residual_variance=shaped(self.rss / (n - 1)),
-                residual_stderr=shaped(np.ldexp(np.sqrt(self._variance), self.response_exponent)),
-                correlation=shaped(simple),
+                residual_variance=model.numbers(self.rss / (n - 1)),
+                residual_stderr=model.numbers(np.ldexp(np.sqrt(self._variance), self.response_exponent)),
+                correlation=model.numbers(self._correlation()),
                 condition_number=self._condition_number(),
             )
 
+    def _correlation(self) -> Floats:
+        if self._model.schema.features > 1:
+            return np.full(self._model.schema.responses, np.nan)
+        spread = np.sqrt(self._cross.diagonal())
+        return np.asarray(self._cross[0, 1:] / spread[0] / spread[1:]).clip(-1, 1)
+
     def _condition_number(self) -> float:
-        if self._fit.undetermined:
+        if self._model.undetermined:
             return np.inf
-        elimination = self._fit.solution.elimination
+        elimination = self._model.solution.elimination
         pivots = elimination.order[: elimination.rank]
         exponent, shift = self._sums.exponents()[pivots], elimination.sums.shift[pivots]
         # The largest singular value of the inverse is accurate where the smallest of the matrix would not be.
@@ -152,4 +162,10 @@ class Inference:
         inverse = np.ldexp(inverse, -exponent[:, None])
         if not (np.isfinite(stored).all() and np.isfinite(inverse).all()):
             return np.inf
-        return float(np.linalg.norm(stored, 2) * np.linalg.norm(inverse, 2))
+        return float(lapack(_largest_singular_value, stored) * lapack(_largest_singular_value, inverse))
+
+
+def _largest_singular_value(matrix: Floats) -> float:
+    """From the eigenvalues of its square, which take a fraction of the time of an SVD."""
+    scale = np.abs(matrix).max()
+    return float(scale * np.sqrt(np.linalg.eigvalsh((matrix / scale).T @ (matrix / scale))[-1]))

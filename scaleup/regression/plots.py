@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from mpl_toolkits.mplot3d import Axes3D
 
-from scaleup.drawing import new_figure, save
-from scaleup.regression.result import Fit
+from scaleup.drawing import Style, new_figure, save
+from scaleup.regression.model import Model
+from scaleup.regression.sources.source import Source
 from scaleup.text import plot_label
 from scaleup_kernels.block import Block, Floats, as_matrix
 
@@ -35,54 +37,63 @@ class _Sampler:
         return _Sample([np.hstack([as_matrix(array[np.sort(chosen)]) for array in block], dtype=np.float64)])
 
 
-def plot_fit(fit: Fit, path: str | Path | None) -> Figure:
-    _ = fit.residual_statistics  # refuses data that is no longer what was fitted
-    sample = fit.source().reduce(_Sampler(_MOST_POINTS / fit.n), on_host=True).value
+def plot_fit(model: Model, source: Source, path: str | Path | None) -> Figure:
+    sample = source.reduce(_Sampler(_MOST_POINTS / model.n), on_host=True).value
     assert sample is not None
-    features = fit.schema.features
+    features, responses = model.schema.features, model.schema.responses
     X, Y = np.hsplit(np.vstack(sample.pieces), [features])
-    panels = min(fit.schema.responses, _MOST_PANELS)
+    panels = min(responses, _MOST_PANELS)
     across = min(panels, 3)
     down = -(-panels // across)
     figure = new_figure(6.4 if panels == 1 else 4.8 * across, 4.8 * down)
-    style = {"s": 22 if len(X) < 300 else 5, "alpha": 0.85 if len(X) < 300 else 0.35, "color": _POINTS, "linewidths": 0}
     draw = {1: _line, 2: _plane}.get(features, _residuals)
     for response in range(panels):
         axes = figure.add_subplot(down, across, response + 1, projection="3d" if features == 2 else None)
-        draw(axes, fit, response, X, Y[:, response], style)
-    shown = f"a random sample of {len(X):,} of the {fit.n:,} rows" if len(X) < fit.n else f"{fit.n:,} rows"
-    cut = f"; the first {panels} of {fit.schema.responses} responses" if panels < fit.schema.responses else ""
+        draw(axes, model, response, X, Y[:, response])
+    shown = f"a random sample of {len(X):,} of the {model.n:,} rows" if len(X) < model.n else f"{model.n:,} rows"
+    cut = f"; the first {panels} of {responses} responses" if panels < responses else ""
     figure.suptitle(f"Least squares: {shown}{cut}")
     return save(figure, path)
 
 
-def _line(axes: Any, fit: Fit, response: int, X: Floats, y: Floats, style: dict[str, Any]) -> None:
-    axes.scatter(X[:, 0], y, **style)
-    ends, bounded = np.array([X.min(), X.max()]), bool(fit.held[response])
-    lines = [("bounded: " * bounded, fit.scaled, _FIT, "-")] + [("free: ", fit.unbounded, _FREE, "--")] * bounded
+def _scatter(axes: Axes, *coordinates: Floats) -> None:
+    size, alpha = (22, 0.85) if len(coordinates[0]) < 300 else (5, 0.35)
+    style: Style = {"s": size, "alpha": alpha, "color": _POINTS, "linewidths": 0}
+    if len(coordinates) == 3:
+        style["depthshade"] = False
+    axes.scatter(*coordinates, **style)
+
+
+def _line(axes: Axes, model: Model, response: int, X: Floats, y: Floats) -> None:
+    _scatter(axes, X[:, 0], y)
+    ends = np.array([X.min(), X.max()])
+    lines = [("", model.scaled, _FIT, "-")]
+    if model.held[response]:
+        lines = [("bounded: ", model.scaled, _FIT, "-"), ("free: ", model.unbounded, _FREE, "--")]
     for label, table, colour, dashes in lines:
-        intercept, slope = fit.unscaled(table)[response]
+        intercept, slope = model.unscaled(table)[response]
         formula = f"{slope:.5g} x {'-' if intercept < 0 else '+'} {abs(intercept):.5g}"
         axes.plot(ends, intercept + slope * ends, dashes, color=colour, label=label + formula)
-    axes.set(xlabel=plot_label(fit.features[0]), ylabel=plot_label(fit.responses[response]))
+    axes.set(xlabel=plot_label(model.schema.x_names[0]), ylabel=plot_label(model.schema.y_names[response]))
     axes.legend(loc="upper left" if slope > 0 else "upper right")
 
 
-def _plane(axes: Any, fit: Fit, response: int, X: Floats, y: Floats, style: dict[str, Any]) -> None:
-    axes.scatter(*X.T, y, depthshade=False, **style)
-    intercept, *slopes = fit.unscaled(fit.scaled)[response]
+def _plane(axes: Axes3D, model: Model, response: int, X: Floats, y: Floats) -> None:
+    _scatter(axes, *X.T, y)
+    intercept, *slopes = model.coefficients()[response]
     first, second = np.meshgrid(*(np.linspace(column.min(), column.max(), 9) for column in X.T))
     axes.plot_surface(first, second, intercept + slopes[0] * first + slopes[1] * second, color=_FIT, alpha=0.3)
-    labels = [plot_label(name) for name in (*fit.features, fit.responses[response])]
-    axes.set(xlabel=labels[0], ylabel=labels[1], zlabel=labels[2])
+    x_label, y_label, z_label = map(plot_label, [*model.schema.x_names, model.schema.y_names[response]])
+    axes.set(xlabel=x_label, ylabel=y_label, zlabel=z_label)
     axes.set_box_aspect(None, zoom=0.88)
 
 
-def _residuals(axes: Any, fit: Fit, response: int, X: Floats, y: Floats, style: dict[str, Any]) -> None:
-    fitted = as_matrix(fit.predict(X))[:, response]
-    axes.scatter(fitted, y - fitted, **style)
+def _residuals(axes: Axes, model: Model, response: int, X: Floats, y: Floats) -> None:
+    intercept, *slopes = model.coefficients()[response]
+    fitted = X @ np.array(slopes) + intercept
+    _scatter(axes, fitted, y - fitted)
     axes.axhline(0, color=_FIT)
-    axes.set(xlabel=f"fitted {plot_label(fit.responses[response])}", ylabel="residual")
+    axes.set(xlabel=f"fitted {plot_label(model.schema.y_names[response])}", ylabel="residual")
 
 
 def plot_correlation(names: Sequence[str], matrix: Floats, path: str | Path | None) -> Figure:
@@ -95,7 +106,8 @@ def plot_correlation(names: Sequence[str], matrix: Floats, path: str | Path | No
     axes.set_xticks(ticks, labels, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(ticks, labels)
     axes.grid(False)
-    for (row, column), value in np.ndenumerate(matrix) if len(names) <= 16 else ():
-        label, colour = "-" if np.isnan(value) else f"{value:.2f}", "white" if abs(value) > 0.6 else "black"
-        axes.text(column, row, label, ha="center", va="center", color=colour)
+    if len(names) <= 16:
+        for (row, column), value in np.ndenumerate(matrix):
+            label = "-" if np.isnan(value) else f"{value:.2f}"
+            axes.text(column, row, label, ha="center", va="center", color="white" if abs(value) > 0.6 else "black")
     return save(figure, path)

@@ -1,12 +1,13 @@
 """Fitted values for new rows, with their intervals."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from scaleup.errors import InputError
-from scaleup.regression.result import Fit
+from scaleup.regression.inference import Inference
+from scaleup.regression.model import Model
 from scaleup.regression.sources.columns import Columns
 from scaleup.regression.sources.conversion import converted, names_of, selected
 from scaleup.regression.sources.source import Data, Schema
@@ -22,27 +23,30 @@ class Prediction(NamedTuple):
     upper: Floats
 
 
-def predict(fit: Fit, X: Data, interval: str | None, level: float) -> Any:
+def predict(
+    model: Model, get_inference: Callable[[], Inference], X: Data, interval: str | None, level: float
+) -> Floats | Prediction:
     if interval not in (None, "confidence", "prediction"):
         raise InputError(f"interval is {interval!r}: choose 'confidence' or 'prediction'")
     if not 0 < level < 1:
         raise InputError(f"level is {level!r}: give a probability, such as 0.95")
-    if interval and np.isnan(fit.inference.sigma).any():
+    given, table = _arranged(X, model.schema), model.coefficients()
+    mean = fitted_values(given, table[:, 1:], table[:, 0])
+    if interval is None:
+        return model.arrays(mean.T).T
+    inference = get_inference()
+    if np.isnan(inference.sigma).any():
         raise InputError("intervals are not valid for a fit with an active bound or with no residual freedom")
-    given = _arranged(X, fit.schema)
-    mean = fitted_values(given, np.atleast_2d(fit.coef), fit.intercept)
-    if not interval:
-        return fit.shaped(mean.T).T
     variance = np.empty(given.rows)
     for span, rows in _pieces(given):
-        variance[span] = fit.inference.leverage(rows)
+        variance[span] = inference.leverage(rows)
     if interval == "prediction":
         variance += 1
-    sigma = np.ldexp(fit.inference.sigma, fit.inference.response_exponent)
+    sigma = np.ldexp(inference.sigma, inference.response_exponent)
     with np.errstate(invalid="ignore"):
-        margin = fit.inference.quantile(level) * np.outer(np.sqrt(variance), sigma)
+        margin = inference.quantile(level) * np.outer(np.sqrt(variance), sigma)
     margin[np.isinf(variance)] = np.inf  # also where there is no noise
-    return Prediction(*(fit.shaped(values.T).T for values in (mean, mean - margin, mean + margin)))
+    return Prediction(*(model.arrays(values.T).T for values in (mean, mean - margin, mean + margin)))
 
 
 def fitted_values(given: Columns, coef: Floats, intercept: float | Floats) -> Floats:

@@ -2,15 +2,14 @@
 
 from dataclasses import asdict, dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from scaleup import text
-from scaleup.regression.result import Fit
-
-if TYPE_CHECKING:
-    from scaleup.regression.diagnostics import ResidualStatistics
+from scaleup.regression.diagnostics import ResidualStatistics
+from scaleup.regression.inference import Inference, Statistics
+from scaleup.regression.model import Model, PerResponse
+from scaleup_kernels.block import Floats
 
 _MEASURES = {
     "r2": "R²",
@@ -74,55 +73,85 @@ class _Section:
         return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.title)}</b></p>{tables}{notes}</div>'
 
 
-def summarise(fit: Fit, residuals: "ResidualStatistics | None") -> Summary:
-    values = asdict(fit.statistics) | (asdict(residuals) if residuals else {})
-    values |= {name: getattr(fit, name) for name in ("coef", "intercept", "stderr", "intercept_stderr", "r2")}
-    if fit.schema.features > 1:
+def summarise(
+    model: Model, inference: Inference, statistics: Statistics, residuals: ResidualStatistics | None
+) -> Summary:
+    values = asdict(statistics) | {"r2": inference.r2}
+    if residuals:
+        values |= asdict(residuals)
+    if model.schema.features > 1:
         del values["correlation"]
-    sections = [
-        _section(fit, k, {name: v[k] if np.ndim(v) and not fit.schema.single else v for name, v in values.items()})
-        for k in range(fit.schema.responses)
-    ]
+    features = text.listed(model.schema.x_names)
+    sections = []
+    for response, name in enumerate(model.schema.y_names):
+        title = f"{text.printable(name, 60)} on {features}: {model.n:,} rows"
+        measures = [[label, _measure(values[key], response)] for key, label in _MEASURES.items() if key in values]
+        coefficients = _coefficients(model, inference, statistics, response)
+        sections.append(_Section(title, coefficients, measures, _notes(model, response)))
     summary = Summary("\n\n\n".join(section.as_text() for section in sections))
     summary.html = "".join(section.as_html() for section in sections)
     return summary
 
 
-def _section(fit: Fit, response: int, values: dict[str, Any]) -> _Section:
-    columns = ("stderr", "t", "p", "interval")
-    terms = list(zip(fit.features, values["coef"], *(values[name] for name in columns), strict=True))
-    if fit.has_intercept:
-        terms.insert(0, ("intercept", values["intercept"], *(values[f"intercept_{name}"] for name in columns)))
-    table = [["", "coefficient", "std. error", "t", "p", "[2.5%", "97.5%]"]]
-    for name, coef, stderr, t, p, interval in terms:
-        numbers = [_number(coef), _number(stderr), _number(t, 4), _number(p, 3), *map(_number, interval)]
-        table.append([text.printable(name, 40), *numbers])
-    measures = [[label, _number(values[name])] for name, label in _MEASURES.items() if name in values]
-    title = f"{text.printable(fit.responses[response], 60)} on {text.listed(fit.features)}: {fit.n:,} rows"
-    return _Section(title, table, measures, _notes(fit, response))
+def _coefficients(model: Model, inference: Inference, statistics: Statistics, response: int) -> list[list[str]]:
+    def of_every_term(of_intercept: PerResponse, of_slopes: Floats) -> Floats:
+        if not model.schema.single:
+            of_intercept, of_slopes = np.asarray(of_intercept)[response], of_slopes[response]
+        return np.concatenate([np.asarray(of_intercept)[None], of_slopes])
+
+    terms = zip(
+        ["intercept", *model.schema.x_names],
+        model.coefficients()[response],
+        inference.stderr[response],
+        of_every_term(statistics.intercept_t, statistics.t),
+        of_every_term(statistics.intercept_p, statistics.p),
+        of_every_term(statistics.intercept_interval, statistics.interval),
+        strict=True,
+    )
+    rows = [
+        [
+            text.printable(name, 40),
+            _number(coef),
+            _number(stderr),
+            _number(t, 4),
+            _number(p, 3),
+            *map(_number, interval),
+        ]
+        for name, coef, stderr, t, p, interval in terms
+    ]
+    heading = ["", "coefficient", "std. error", "t", "p", "[2.5%", "97.5%]"]
+    return [heading, *(rows if model.has_intercept else rows[1:])]
 
 
-def _notes(fit: Fit, response: int) -> list[str]:
-    notes = table_notes(fit.schema.left_out, fit.dropped)
-    if not fit.has_intercept:
+def _notes(model: Model, response: int) -> list[str]:
+    notes = table_notes(model.schema.left_out, model.solution.dropped)
+    if not model.has_intercept:
         notes.append("There is no intercept, so R² and F are uncentred.")
-    if held := fit.held[response]:
+    if held := model.held[response]:
         active = ", ".join(f"{text.printable(name, 40)} = {value:g}" for name, value in held.items())
         notes.append(f"Active bounds: {active}. Standard errors and tests are not valid there, and are left out.")
-    if fit.undetermined:
-        names = text.listed(fit.features[index - 1] for index in fit.undetermined if index)
-        notes.append(f"Rank {fit.rank}: {names} are dependent or constant. The data does not fix their coefficients.")
+    if model.undetermined:
+        names = text.listed(model.undetermined_features)
+        notes.append(f"Rank {model.rank}: {names} are dependent or constant. The data does not fix their coefficients.")
     return notes
 
 
 def table_notes(left_out: dict[str, str], dropped: int) -> list[str]:
     """What of the table was not used."""
-    columns = ", ".join(f"{text.listed([name])} ({why})" for name, why in left_out.items())
-    notes = [f"Left out: {columns}."] if columns else []
-    return notes + [f"Dropped {dropped:,} row{'s' * (dropped != 1)} with a missing value."] * bool(dropped)
+    notes = []
+    if left_out:
+        columns = ", ".join(f"{text.listed([name])} ({why})" for name, why in left_out.items())
+        notes.append(f"Left out: {columns}.")
+    if dropped:
+        notes.append(f"Dropped {text.counted(dropped, 'row')} with a missing value.")
+    return notes
 
 
-def _number(value: Any, digits: int = 6) -> str:
+def _measure(value: int | PerResponse, response: int) -> str:
     if isinstance(value, int):
         return f"{value:,}"
+    return _number(value[response] if isinstance(value, np.ndarray) else value)
+
+
+def _number(value: float, digits: int = 6) -> str:
     return "-" if np.isnan(value) else f"{value:.{digits}g}"

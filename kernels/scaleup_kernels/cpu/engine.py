@@ -4,6 +4,7 @@ import numpy as np
 
 from scaleup_kernels.block import Block, Floats
 from scaleup_kernels.cpu import layout, narrow, panel, parts, shift, tiled
+from scaleup_kernels.frame import Frame
 from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import LANES
 from scaleup_kernels.sums import FAST_ERROR, PRECISE_ERROR, Sums, fold, padded
@@ -21,32 +22,38 @@ class CpuEngine:
         self._block, self._threads, self._rows = block, threads, len(block[0])
         self._table, self._kinds, self._size = layout.describe(block)
 
-    def sample(self) -> Floats:
-        frame = np.zeros((3, padded(self._size)))
-        shift.kernel(self._kinds)((self._table, self._rows, frame))
+    def sample(self) -> Frame:
+        frame = Frame(padded(self._size))
+        shift.kernel(self._kinds)((self._table, self._rows, frame.array))
         return frame
 
-    def fast(self, frame: Floats) -> Sums:
-        if self._size <= narrow.MOST_COLUMNS and self._rows >= max(_NARROW_FROM_ROWS, self._size**4):
+    def fast(self, frame: Frame) -> Sums:
+        size = self._size
+        if size <= narrow.MOST_COLUMNS and self._rows >= _NARROW_FROM_ROWS and self._rows >= size**4:
             return self._run(narrow.kernel(layout.shapes(self._table)), "narrow", frame)[0]
         return self._run(tiled.kernel(self._kinds, False), "tiled", frame)[0]
 
-    def precise(self, frame: Floats) -> tuple[Sums, Floats]:
+    def precise(self, frame: Frame) -> tuple[Sums, Floats]:
         sums, extents = self._run(tiled.kernel(self._kinds, True), "precise", frame)
-        return sums, extents[0, 0] if len(extents) == 1 else extents[:, 0].max(0)
+        peaks = extents[0, 0] if len(extents) == 1 else extents[:, 0].max(0)
+        return sums, peaks
 
-    def _run(self, kernel: Kernel, path: str, frame: Floats) -> tuple[Sums, Floats]:
-        rows, size, side, precise = self._rows, self._size, frame.shape[1], path == "precise"
-        cycles = size * (0.5 + size / (LANES * (2 if precise else 4)))
-        count, step = parts.plan(rows, cycles, 16 * side * side, self._threads)
-        shared, out = parts.new_shared(), np.zeros((count, 2, side, side))
+    def _run(self, kernel: Kernel, path: str, frame: Frame) -> tuple[Sums, Floats]:
+        rows, size, side = self._rows, self._size, len(frame.shift)
+        precise = path == "precise"
+        cycles_per_row = size * (0.5 + size / (LANES * (2 if precise else 4)))
+        count, step = parts.plan(rows, cycles_per_row, 16 * side * side, self._threads)
+        shared = parts.new_shared()
+        out = np.zeros((count, 2, side, side))
         extents = np.zeros((count, 2, side)) if precise else _NO_EXTENTS
 
         def work() -> None:  # through `self`, a helper thread keeps the arrays alive even if the caller is interrupted
-            arguments = self._table, rows, step, shared, frame, out
-            kernel(arguments if path == "narrow" else (*arguments, size, panel.allocate(size), extents))
+            if path == "narrow":
+                kernel((self._table, rows, step, shared, frame.array, out))
+            else:
+                kernel((self._table, rows, step, shared, frame.array, out, size, panel.allocate(size), extents))
 
-        parts.run(work, shared, min(count, self._threads), rows * cycles)
+        parts.run(work, shared, min(count, self._threads), rows * cycles_per_row)
         gram, mass = fold(out, size)
         error = PRECISE_ERROR if precise else FAST_ERROR
-        return Sums(rows, size, gram, frame[0], mass, None, error, parts.checksum(shared), path), extents
+        return Sums(rows, size, gram, frame.shift, mass, None, error, parts.checksum(shared), path), extents

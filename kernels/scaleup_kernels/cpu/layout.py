@@ -1,9 +1,9 @@
 """How kernels find a block's numbers: a table of addresses and strides, and the loads for each type and order."""
 
 import ctypes
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -66,7 +66,7 @@ class Group:
         return Group(code, kind, entry[0], entry[1], entry[2], entry[3], entry[4])
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype[np.generic]:
         return DTYPES[self.kind // len(_ORDERS)]
 
     @property
@@ -102,7 +102,7 @@ class Group:
         return value.cast({"f": "fpext", "i": "sitofp"}.get(self.dtype.kind, "uitofp"), F64)
 
 
-def each_group(code: Code, table: Memory, kinds: tuple[int, ...], emit: Any) -> None:
+def each_group(code: Code, table: Memory, kinds: tuple[int, ...], emit: Callable[[Group], None]) -> None:
     """Run `emit(group)` on every array in the table. Its code is generated once for each of the kinds."""
     with code.loop(0, table.shape[0], FIELDS) as offset:
         for kind in kinds:

@@ -7,11 +7,11 @@ rows, so memory never waits for arithmetic.
 """
 
 from functools import cache
-from itertools import accumulate, pairwise
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.cpu import parts
 from scaleup_kernels.cpu.layout import BY_COLUMN, BY_ROW, FIELDS, Group
+from scaleup_kernels.frame import FrameMemory
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable, lane_sums
 from scaleup_kernels.sums import PairMatrix
@@ -22,6 +22,8 @@ MOST_COLUMNS = 34 if LANES == 8 else 11
 _SQUARE = 5 if LANES == 8 else 3
 #: Running sums move into double-double totals after this many rows, so the error does not grow with the row count.
 _ROWS = 256
+#: What loading and shifting a vector of one column costs, where an FMA costs half a cycle.
+_LOAD_CYCLES = 1.8
 
 _Pairs = list[tuple[int, int]]
 
@@ -53,49 +55,100 @@ def _narrow(
     frame: Memory,
     out: Memory,
 ) -> None:
-    groups = [(Group.read(code, table + FIELDS * i, kind), width) for i, (kind, width) in enumerate(shapes)]
-    size = 1 + sum(width for _, width in shapes)
-    sweeps, buffer = _sweeps(size), code.stack(F64, size * _ROWS)
-    ahead = _ROWS if len(sweeps) > 1 else 2 * _ROWS
-    cycles = list(accumulate([0, 1.8 * size, *(len(pairs) / 2 for pairs in sweeps[1:])]))
-    shares = list(pairwise(elapsed / cycles[-1] for elapsed in cycles))
+    builder = _Builder(code, shapes, table, FrameMemory(frame).shift)
     with parts.claim(code, shared, rows, part_rows) as (part, start, stop):
-        total, whole = PairMatrix(out.row(part)), stop & -LANES
-        # Fletcher's running sums weigh each vector by its position without a multiplication.
-        bits, weighted = Variable(code.zeros(I64)), Variable(code.zeros(I64))
-        with code.loop(start, whole, _ROWS) as first:
-            for sweep, pairs in enumerate(sweeps):
-                sums = {pair: Variable(code.zeros()) for pair in pairs}
-                with code.loop(0, (whole - first).min(_ROWS), LANES) as offset:
-                    row, kept = first + offset, buffer + offset * size
-                    for index, (group, width) in enumerate(groups):
-                        # A lone column is prefetched in one sweep, and not every such column in the same one.
-                        lone = (0.0, float(index % len(sweeps) == sweep))
-                        _prefetch(group, width, first + ahead, offset, lone if width == 1 else shares[sweep])
-                    if sweep:
-                        z = {j: kept.vector(j * LANES) for j in range(1, size)}
-                    else:
-                        x = [vector for group, width in groups for vector in _load(group, width, row)]
-                        bits.value += sum((vector.bits() for vector in x[1:]), x[0].bits())
-                        weighted.value += bits.value
-                        z = {j: vector - frame[j] for j, vector in enumerate(x, 1)}
-                        for j in z if len(sweeps) > 1 else ():
-                            kept[j * LANES] = z[j]
-                    for (i, j), running in sums.items():
-                        running.value = z[i].fma(z[j], running.value) if j else running.value + z[i]
-                _bank(code, total, sums)
-        by_row = bits.value * ((code.lane_numbers() + whole) * 2 + 1) - weighted.value * (2 * LANES)
-        parts.add_to_checksum(shared, bits.value.reduce(), by_row.reduce())
-        with code.loop(whole, stop) as row:
-            x = [group.scalar(row, column) for group, width in groups for column in range(width)]
-            buffer[0] = 1.0
-            for j, value in enumerate(x, 1):
-                buffer[j] = value - frame[j]
-            row_bits = sum((value.bits() for value in x[1:]), x[0].bits())
-            parts.add_to_checksum(shared, row_bits, row_bits * (row * 2 + 1))
-            with code.loop(1, size) as left, code.loop(0, left + 1) as right:
-                total[left, right] = doubledouble.accumulate(total[left, right], (buffer[left] * buffer[right]).as_pair())
+        total = PairMatrix(out.row(part))
+        end_of_vectors = stop & -LANES
+        checksum = _RunningChecksum(code)
+        with code.loop(start, end_of_vectors, _ROWS) as first:
+            for sweep in range(len(builder.sweeps)):
+                builder.sweep(sweep, first, (end_of_vectors - first).min(_ROWS), total, checksum)
+        checksum.report(shared, end_of_vectors)
+        with code.loop(end_of_vectors, stop) as row:
+            builder.single_row(row, total, shared)
         total[0, 0] = (stop - start).cast("sitofp", F64), 0.0
+
+
+class _RunningChecksum:
+    """Fletcher's two running sums weigh each vector by its position without a multiplication."""
+
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._plain = Variable(code.zeros(I64))
+        self._weighted = Variable(code.zeros(I64))
+
+    def add(self, columns: list[Value]) -> None:
+        self._plain.value += _bits_of_rows(columns)
+        self._weighted.value += self._plain.value
+
+    def report(self, shared: Memory, end: Value) -> None:
+        """Those weights count vectors back from the `end`, and the checksum's count rows from the start."""
+        past_the_end = self._code.lane_numbers() + end
+        by_row = self._plain.value * (past_the_end * 2 + 1) - self._weighted.value * (2 * LANES)
+        parts.add_to_checksum(shared, self._plain.value.reduce(), by_row.reduce())
+
+
+class _Builder:
+    """Writes the kernel's parts. Column 0 is the ones, which are never loaded or multiplied."""
+
+    def __init__(self, code: Code, shapes: tuple[tuple[int, int], ...], table: Memory, shift: Memory) -> None:
+        self._code, self._shift = code, shift
+        self._arrays = [(Group.read(code, table + FIELDS * i, kind), width) for i, (kind, width) in enumerate(shapes)]
+        self._size = 1 + sum(width for _, width in shapes)
+        self.sweeps = _sweeps(self._size)
+        #: The shifted values that the first sweep leaves for the others: a vector of each column in turn.
+        self._kept = code.stack(F64, self._size * _ROWS)
+
+    def sweep(self, sweep: int, first: Value, count: Value, total: PairMatrix, checksum: _RunningChecksum) -> None:
+        """Add one sweep's pairs over `count` rows from `first` on."""
+        sums = {pair: Variable(self._code.zeros()) for pair in self.sweeps[sweep]}
+        with self._code.loop(0, count, LANES) as offset:
+            self._prefetch_share(sweep, first, offset)
+            kept = self._kept + offset * self._size
+            if sweep == 0:
+                z = self._read(first + offset, kept, checksum)
+            else:
+                z = {j: kept.vector(j * LANES) for j in range(1, self._size)}
+            for (i, j), running in sums.items():
+                running.value = running.value + z[i] if j == 0 else z[i].fma(z[j], running.value)
+        _bank(self._code, total, sums)
+
+    def _read(self, row: Value, kept: Memory, checksum: _RunningChecksum) -> dict[int, Value]:
+        """A vector of each column from memory, shifted."""
+        x = [vector for group, width in self._arrays for vector in _load(group, width, row)]
+        checksum.add(x)
+        z = {j: vector - self._shift[j] for j, vector in enumerate(x, 1)}
+        if len(self.sweeps) > 1:
+            for j, vector in z.items():
+                kept[j * LANES] = vector
+        return z
+
+    def _prefetch_share(self, sweep: int, first: Value, offset: Value) -> None:
+        """Each sweep prefetches as much of the next rows as it takes of the time."""
+        cycles = [_LOAD_CYCLES * self._size, *(len(pairs) / 2 for pairs in self.sweeps[1:])]
+        share = sum(cycles[:sweep]) / sum(cycles), sum(cycles[: sweep + 1]) / sum(cycles)
+        upcoming = first + (_ROWS if len(self.sweeps) > 1 else 2 * _ROWS)
+        for index, (group, width) in enumerate(self._arrays):
+            if width > 1:
+                _prefetch(group, width, upcoming, offset, share)
+            elif index % len(self.sweeps) == sweep:  # a lone column cannot be shared, so those take turns
+                _prefetch(group, width, upcoming, offset, (0, 1))
+
+    def single_row(self, row: Value, total: PairMatrix, shared: Memory) -> None:
+        """Add one of the last rows, which fill no vector."""
+        x = [group.scalar(row, column) for group, width in self._arrays for column in range(width)]
+        bits = _bits_of_rows(x)
+        parts.add_to_checksum(shared, bits, bits * (row * 2 + 1))
+        z = self._kept
+        z[0] = 1.0
+        for column, value in enumerate(x, 1):
+            z[column] = value - self._shift[column]
+        with self._code.loop(1, self._size) as i, self._code.loop(0, i + 1) as j:
+            total[i, j] = doubledouble.accumulate(total[i, j], (z[i] * z[j]).as_pair())
+
+
+def _bits_of_rows(columns: list[Value]) -> Value:
+    return sum((column.bits() for column in columns[1:]), columns[0].bits())
 
 
 def _bank(code: Code, total: PairMatrix, sums: dict[tuple[int, int], Variable]) -> None:

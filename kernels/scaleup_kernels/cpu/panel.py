@@ -11,6 +11,7 @@ import numpy as np
 from scaleup_kernels.block import Floats
 from scaleup_kernels.cpu import parts
 from scaleup_kernels.cpu.layout import BY_ROW, Group, each_group
+from scaleup_kernels.frame import FrameMemory
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Operand, Value, Variable
 
 ROWS = 256
@@ -29,9 +30,8 @@ class Panel:
     def __init__(
         self, code: Code, kinds: tuple[int, ...], table: Memory, frame: Memory, size: Value, memory: Memory
     ) -> None:
-        """`frame` holds the shifts in its first row and the scales in its second."""
         self._code, self._kinds, self._table, self._size = code, kinds, table, size
-        self._shift, self._scale = frame.row(0), frame.row(1)
+        self._frame = FrameMemory(frame)
         self._values = Memory.at((memory.address + 63) & -64, F64)
         #: For each column, the address and the bytes per step at which to prefetch its share of the next panel.
         self._upcoming = Memory.at(self.column(size + _SPARE).address, I64)
@@ -100,4 +100,4 @@ class Panel:
                 self._upcoming[index * 2], self._upcoming[index * 2 + 1] = ahead, group.down * LANES
 
     def _store(self, column: Value, row: Value, x: Value) -> None:
-        self.column(column)[row] = x.fma(self._scale[column], -self._shift[column])
+        self.column(column)[row] = x.fma(self._frame.scale[column], -self._frame.shift[column])

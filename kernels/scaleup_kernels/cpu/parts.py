@@ -6,6 +6,7 @@ survives neither a fork nor concurrent calls.
 """
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 
 import numpy as np
@@ -60,7 +61,7 @@ def run(work: Callable[[], object], shared: NDArray[np.uint64], threads: int, cy
     if takes_a_share and threads == 1:
         work()
         return
-    helpers = []
+    helpers: list[Future[object]] = []
     try:
         while len(helpers) + takes_a_share < threads:
             helpers.append(submit(work))

@@ -8,6 +8,7 @@ import numpy as np
 from scaleup_kernels.block import Block, Floats
 from scaleup_kernels.cpu import panel, parts
 from scaleup_kernels.cpu.layout import describe
+from scaleup_kernels.frame import Frame
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable
 from scaleup_kernels.sums import Checksum, join_checksums
@@ -35,15 +36,15 @@ class Residuals:
         return Residuals(self.rows + later.rows, self.powers + later.powers, steps, self.first, later.last, checksum)
 
 
-def residuals(block: Block, frame: Floats, weights: Floats, threads: int) -> Residuals:
-    """For r = weights @ z, where z = x * frame[1] - frame[0] and z_0 = 1."""
+def residuals(block: Block, frame: Frame, weights: Floats, threads: int) -> Residuals:
+    """For r = weights @ z, where z is a row in the frame, with z_0 = 1."""
     table, kinds, size = describe(block)
     rows, responses = len(block[0]), len(weights)
     cycles = size * (1 + responses / 8)
     count, step = parts.plan(rows, cycles, 64 * responses, threads)
     shared, out = parts.new_shared(), np.zeros((count, responses, _LAST + 1))
     kernel = _kernel(kinds)
-    arguments = table, rows, step, shared, frame, np.ascontiguousarray(weights), out
+    arguments = table, rows, step, shared, frame.array, np.ascontiguousarray(weights), out
 
     def work(_kept_alive: Block = block) -> None:
         kernel((*arguments, panel.allocate(size)))

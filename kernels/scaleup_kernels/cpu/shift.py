@@ -3,6 +3,7 @@
 from functools import cache
 
 from scaleup_kernels.cpu.layout import Group, each_group
+from scaleup_kernels.frame import FrameMemory
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable
 
@@ -16,13 +17,13 @@ def kernel(kinds: tuple[int, ...]) -> Kernel:
     return generated(_choose_shift, "(i8[::1], i8, f8[:, ::1])", kinds)
 
 
-def _choose_shift(code: Code, kinds: tuple[int, ...], table: Memory, rows: Value, frame: Memory) -> None:
-    """Fill the frame's rows with the shifts, scales of one, and how far the sample reaches from each shift.
+def _choose_shift(code: Code, kinds: tuple[int, ...], table: Memory, rows: Value, memory: Memory) -> None:
+    """Fill a frame, with scales of one.
 
     The shift is the sampled value nearest to the sample's mean. A value of the column itself keeps whole numbers whole
     and turns a constant column into exact zeros.
     """
-    shift, scale, reach = frame.row(0), frame.row(1), frame.row(2)
+    frame = FrameMemory(memory)
     sample, places = code.stack(F64, SAMPLE_ROWS), code.stack(rows.element, SAMPLE_ROWS)
     with code.loop(0, SAMPLE_ROWS) as i:
         places[i] = i * SAMPLE_STEP % rows
@@ -39,6 +40,8 @@ def _choose_shift(code: Code, kinds: tuple[int, ...], table: Memory, rows: Value
             for vector in vectors:
                 farthest.value = farthest.value.max(abs(vector - best.value).reduce(Value.max))
             index = group.first + column
-            shift[index], scale[index], reach[index] = best.value, 1.0, farthest.value
+            frame.shift[index] = best.value
+            frame.scale[index] = 1.0
+            frame.spread[index] = farthest.value
 
     each_group(code, table, kinds, choose)

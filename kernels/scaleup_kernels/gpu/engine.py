@@ -2,17 +2,22 @@
 
 import importlib.util
 import os
+from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scaleup_kernels.block import Block, Floats, as_matrix, columns_of, to_host
+from scaleup_kernels.block import Block, DeviceArray, Floats, as_matrix, columns_of, to_host
 from scaleup_kernels.cpu.engine import CpuEngine
 from scaleup_kernels.cpu.shift import SAMPLE_ROWS
+from scaleup_kernels.frame import Frame
 from scaleup_kernels.gpu import portable
 from scaleup_kernels.gpu.arrays import namespace, on_device_of
 from scaleup_kernels.sums import FAST_ERROR, PRECISE_ERROR, Checksum, Sums, fold, padded
+
+if TYPE_CHECKING:
+    import torch
 
 #: Wider data is compute-bound, and cuBLAS does that better.
 _MOST_TRITON_COLUMNS = 258
@@ -24,35 +29,37 @@ class GpuEngine:
     def __init__(self, block: Block) -> None:
         self._block, self._rows, self._size = block, len(block[0]), 1 + sum(map(columns_of, block))
 
-    def sample(self) -> Floats:
+    def sample(self) -> Frame:
         """A few evenly spaced rows come to the host, where the CPU's rule chooses from them."""
         xp, step = namespace(self._block[0]), (self._rows // SAMPLE_ROWS) | 1
         with on_device_of(self._block[0]):
             rows = [xp.asarray(as_matrix(array)[::step], dtype=xp.float64) for array in self._block]
             return CpuEngine([to_host(xp.concatenate(rows, 1))], 1).sample()
 
-    def fast(self, frame: Floats) -> Sums:
+    def fast(self, frame: Frame) -> Sums:
         if tensors := self._for_triton():
             from scaleup_kernels.gpu import launch
 
-            return self._sums(*launch.cross_products(tensors[0], tensors[1], frame[0]), frame, _FAST_ERROR, "triton")
+            X, Y = tensors
+            parts, checksum = launch.cross_products(X, Y, frame.shift)
+            return self._sums(parts, checksum, frame, _FAST_ERROR, "triton")
         gram, checksum, _ = portable.cross_products(self._block, frame, self._size, precise=False)
         return self._sums(gram[None], checksum, frame, _FAST_ERROR, "portable")
 
-    def precise(self, frame: Floats) -> tuple[Sums, Floats]:
+    def precise(self, frame: Frame) -> tuple[Sums, Floats]:
         gram, checksum, peaks = portable.cross_products(self._block, frame, self._size, precise=True)
         return self._sums(gram[None], checksum, frame, PRECISE_ERROR, "portable-precise"), peaks
 
-    def _sums(self, parts: Floats, checksum: Checksum, frame: Floats, error: float, path: str) -> Sums:
+    def _sums(self, parts: Floats, checksum: Checksum, frame: Frame, error: float, path: str) -> Sums:
         size, side = self._size, padded(self._size)
         roomy = np.zeros((len(parts), 2, side, side))
         roomy[..., :size, :size] = parts
         gram, mass = fold(roomy, size)
-        return Sums(self._rows, size, gram, frame[0], mass, None, error, checksum, path)
+        return Sums(self._rows, size, gram, frame.shift, mass, None, error, checksum, path)
 
-    def _for_triton(self) -> list[Any] | None:
+    def _for_triton(self) -> list[DeviceArray] | None:
         """The block as X and Y tensors, if the kernel can take it."""
-        block = self._block
+        block: Sequence[DeviceArray] = self._block
         if len(block) != 2 or self._size > _MOST_TRITON_COLUMNS or not _has_triton():
             return None
         if any(str(array.dtype).rpartition(".")[2] not in ("float64", "float32", "int64", "int32") for array in block):
@@ -73,7 +80,7 @@ def _has_triton() -> bool:
     return all(importlib.util.find_spec(name) for name in ("torch", "triton"))
 
 
-def _supported(device: Any) -> bool:
+def _supported(device: "torch.device") -> bool:
     """Triton supports compute capability 8.0 and later; Colab's T4 is 7.5. Its interpreter runs on the CPU."""
     if device.type != "cuda":
         return os.environ.get("TRITON_INTERPRET") == "1"

@@ -3,13 +3,12 @@
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 import torch
 
 from scaleup_kernels import doubledouble
-from scaleup_kernels.block import Floats, as_matrix
+from scaleup_kernels.block import Floats
 from scaleup_kernels.gpu import kernel
 from scaleup_kernels.sums import Checksum
 
@@ -38,14 +37,14 @@ class Shape:
         warps = {32: 4, 64: 8}.get(width, 1)  # the fewest on which the accumulators stay in registers
         return Shape(width, max(1, _SMALLEST_TILE // width), 16, 16, warps, 16 // warps)
 
-    def constants(self, features: int, columns: int, diagonal: bool) -> dict[str, Any]:
+    def constants(self, features: int, columns: int, diagonal: bool) -> dict[str, int]:
         sizes = {"WIDTH": self.width, "FOLD": self.fold, "HEIGHT": self.height, "STEPS": self.steps}
         return {"FEATURES": features, "COLUMNS": columns, **sizes, "DIAGONAL": diagonal}
 
 
-def cross_products(X: Any, Y: Any, shift: Floats) -> tuple[Floats, Checksum]:
+def cross_products(X: torch.Tensor, Y: torch.Tensor, shift: Floats) -> tuple[Floats, Checksum]:
     """The lower triangle of the sums, as (parts, 2, size, size) still to be added, from torch tensors."""
-    X, Y = as_matrix(X), as_matrix(Y)
+    X, Y = (array[:, None] if array.ndim == 1 else array for array in (X, Y))
     (n, features), device = X.shape, X.device
     columns = features + Y.shape[1] - 1
     shape = Shape.of(columns)
@@ -88,5 +87,5 @@ def _assembled(tiles: Floats, shape: Shape, columns: int, n: int) -> Floats:
 
 
 @cache
-def _multiprocessors(device: Any) -> int:
+def _multiprocessors(device: torch.device) -> int:
     return int(torch.cuda.get_device_properties(device).multi_processor_count) if device.type == "cuda" else 1

@@ -7,13 +7,14 @@ The precise pass first splits each value into slices of 20 bits on its column's 
 two slices, and their sums over a batch, are exact in float64, whatever order the library adds them in.
 """
 
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 from scaleup_kernels import doubledouble
-from scaleup_kernels.block import Block, Floats, as_matrix, slices, to_host
+from scaleup_kernels.block import Block, DeviceArray, Floats, as_matrix, slices, to_host
 from scaleup_kernels.doubledouble import Pair
+from scaleup_kernels.frame import Frame
 from scaleup_kernels.gpu.arrays import namespace, on_device_of
 from scaleup_kernels.sums import Checksum, join_checksums
 
@@ -24,11 +25,11 @@ _FAST_BATCH, _PRECISE_BATCH = 256, 4096
 _SLICE_BITS, _SLICES = 20, 3
 
 
-def cross_products(block: Block, frame: Floats, size: int, precise: bool) -> tuple[Floats, Checksum, Floats]:
+def cross_products(block: Block, frame: Frame, size: int, precise: bool) -> tuple[Floats, Checksum, Floats]:
     """The (2, size, size) sums, the checksum, and for the precise pass each column's largest shifted magnitude."""
     xp, pieces = namespace(block[0]), _SLICES + 1 if precise else 1
     with on_device_of(block[0]), np.errstate(all="ignore"):
-        shift, scale = (xp.asarray(row[:size].copy()) for row in frame[:2])
+        shift, scale = (xp.asarray(row[:size].copy()) for row in (frame.shift, frame.scale))
         total = xp.zeros((size, size), dtype=xp.float64), xp.zeros((size, size), dtype=xp.float64)
         peaks, marks = xp.zeros(size, dtype=xp.float64), []
         for start, chunk in slices(block, _BUFFER_VALUES * (size - 1) // (size * pieces)):
@@ -61,7 +62,7 @@ def cross_products(block: Block, frame: Floats, size: int, precise: bool) -> tup
         return to_host(xp.stack(total)), checksum, to_host(peaks)
 
 
-def _split(z: Any, peak: Any, xp: Any) -> list[Any]:
+def _split(z: DeviceArray, peak: DeviceArray, xp: ModuleType) -> list[DeviceArray]:
     """Adding and subtracting a large number rounds z to that number's last place. z is left holding the remainder."""
     power_of_two = (peak.view(xp.int64) >> 52 << 52).view(xp.float64)
     parts = []
@@ -72,7 +73,7 @@ def _split(z: Any, peak: Any, xp: Any) -> list[Any]:
     return [*parts, z]
 
 
-def _add_up(terms: Any, xp: Any) -> Pair[Any]:
+def _add_up(terms: DeviceArray, xp: ModuleType) -> Pair[DeviceArray]:
     """The double-double sum over the first axis, as a tree."""
     high, low = terms, xp.zeros_like(terms)
     while (count := len(high)) > 1:

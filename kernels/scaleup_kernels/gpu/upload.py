@@ -5,12 +5,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from itertools import cycle
-from typing import Any
+from typing import Generic
 
 import numpy as np
 import torch
 
-from scaleup_kernels.block import Block, as_matrix, columns_of, slices
+from scaleup_kernels.block import Block, HostArray, Result, as_matrix, columns_of, slices
 from scaleup_kernels.passes import NotFiniteError
 from scaleup_kernels.threads import ahead, mapped
 
@@ -21,15 +21,16 @@ _COPY_THREADS = 8
 
 
 @dataclass(frozen=True)
-class Streamed:
+class Streamed(Generic[Result]):
     """A pass over host arrays that runs on a device. The last `responses` columns become Y, and the rest X."""
 
-    measure: Callable[[Block, int], Any]
+    measure: Callable[[Block, int], Result]
     device: str
     responses: int
 
-    def __call__(self, block: Block, threads: int) -> Any:
-        device, total = torch.device(self.device), None
+    def __call__(self, block: Block, threads: int) -> Result:
+        device = torch.device(self.device)
+        total: Result | None = None
         if device.type == "cuda" and device.index is None:  # the staging thread has a current device of its own
             device = torch.device("cuda", torch.cuda.current_device())
         for start, piece in ahead(self._pieces(block, device, min(threads, _COPY_THREADS))):
@@ -38,9 +39,10 @@ class Streamed:
             except NotFiniteError as error:
                 raise NotFiniteError(start + error.row, error.column, error.value) from None
             total = part if total is None else total.merged(part)
+        assert total is not None  # a block has rows
         return total
 
-    def _pieces(self, block: Block, device: Any, threads: int) -> Iterator[tuple[int, Block]]:
+    def _pieces(self, block: Block, device: torch.device, threads: int) -> Iterator[tuple[int, Block]]:
         """Each stage waits for its own work, as a pass does for its result, so no buffer is reused too early."""
         on_gpu, pieces = device.type == "cuda", slices(block, _PIECE_VALUES)
         widths = np.cumsum([columns_of(array) for array in block])
@@ -48,7 +50,7 @@ class Streamed:
         sides = slice(0, split), slice(split, None)
         pinned = [[_like(block[side], rows, pin_memory=on_gpu) for side in sides] for _ in pieces[:2]]
 
-        def staged() -> Iterator[tuple[int, Block]]:
+        def staged() -> Iterator[tuple[int, list[torch.Tensor]]]:
             for (start, piece), buffers in zip(pieces, cycle(pinned)):
                 for side, buffer in zip(sides, buffers, strict=True):
                     _stage(piece[side], buffer.numpy()[: len(piece[0])], threads)
@@ -64,18 +66,18 @@ class Streamed:
 
 
 @cache
-def _copy_stream(device: Any) -> Any:
+def _copy_stream(device: torch.device) -> torch.cuda.Stream:
     """Kept, because torch's allocator reuses memory only within a stream."""
     return torch.cuda.Stream(device)
 
 
-def _like(arrays: Block, rows: int, pin_memory: bool) -> Any:
+def _like(arrays: Block, rows: int, pin_memory: bool) -> torch.Tensor:
     """float32 travels as it is, at half the bytes."""
     dtype = torch.float32 if all(array.dtype == np.float32 for array in arrays) else torch.float64
     return torch.empty((rows, sum(map(columns_of, arrays))), dtype=dtype, pin_memory=pin_memory)
 
 
-def _stage(arrays: Block, staged: Any, threads: int) -> None:
+def _stage(arrays: Block, staged: HostArray, threads: int) -> None:
     step = max(4096, -(-len(staged) // threads))
 
     def copy(start: int) -> None:

@@ -44,7 +44,9 @@ def paired(X: Data, y: Data | None, where: str = "") -> list[Columns]:
     if x_side.rows != y_side.rows:
         raise InputError(f"{where}X has {x_side.rows:,} rows and y has {y_side.rows:,}: they must match")
     if library_of(X) == library_of(y) == "pandas" and not X.index.equals(y.index):
-        raise InputError(f"{where}X and y have different indexes: align them, or pass y.values to pair rows by position")
+        raise InputError(
+            f"{where}X and y have different indexes: align them, or pass y.values to pair rows by position"
+        )
     return [x_side, y_side]
 
 

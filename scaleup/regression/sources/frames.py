@@ -82,7 +82,9 @@ def polars_columns(data: pl.DataFrame | pl.Series, role: str) -> Columns:
 
     def take(start: int, stop: int) -> list[Array]:
         pieces = series if stop - start == len(data) else [column.slice(start, stop - start) for column in series]
-        return [(piece if plain else piece.cast(float)).to_numpy() for piece, plain in zip(pieces, in_place, strict=True)]
+        return [
+            (piece if plain else piece.cast(float)).to_numpy() for piece, plain in zip(pieces, in_place, strict=True)
+        ]
 
     cuts = _cuts([column.chunk_lengths() for column in series], all(in_place), len(data))
     precision = list(map(precision_of, dtypes))

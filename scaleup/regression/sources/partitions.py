@@ -15,7 +15,8 @@ from dask.task_spec import Task, TaskRef
 from scaleup.errors import InputError
 from scaleup.regression.sources.conversion import converted, paired
 from scaleup.regression.sources.memory import chunks_of, schema_of
-from scaleup.regression.sources.source import Data, Measure, Schema, T, Tally, tally
+from scaleup.regression.sources.source import Data, Measure, Schema, Tally, tally
+from scaleup_kernels.block import Result
 from scaleup_kernels.libraries import library_of
 
 #: Results merged by one task. The tree's shape is fixed, so the answer does not depend on who finishes first.
@@ -51,7 +52,7 @@ class DaskSource:
         starts = [0, *accumulate(lengths[0])] + [np.nan] * len(partitions[0])
         return DaskSource(schema, partitions, starts, drop)
 
-    def reduce(self, measure: Measure[T], on_host: bool = False) -> Tally[T]:
+    def reduce(self, measure: Measure[Result], on_host: bool = False) -> Tally[Result]:
         name, tasks = f"scaleup-{uuid4().hex}", {}
         for index, sides in enumerate(zip(*self.partitions, strict=True)):
             job = _Job(measure, self.schema, self.drop, index, self.starts[index])
@@ -67,21 +68,21 @@ class DaskSource:
 
 
 @dataclass(frozen=True)
-class _Job(Generic[T]):
-    measure: Measure[T]
+class _Job(Generic[Result]):
+    measure: Measure[Result]
     schema: Schema
     drop: bool
     index: int
     start: float
 
-    def __call__(self, X: Data, y: Data | None = None) -> Tally[T]:
+    def __call__(self, X: Data, y: Data | None = None) -> Tally[Result]:
         """On one thread: Dask runs as many tasks as a worker has threads."""
         first, place = (0, f"partition {self.index}") if np.isnan(self.start) else (int(self.start), "")
         chunks = chunks_of(paired(X, y, f"in partition {self.index}, "), first, place)
         return _merge(*(tally(chunk, self.measure, self.schema, self.drop, 1, True) for chunk in chunks))
 
 
-def _merge(*tallies: Tally[T]) -> Tally[T]:
+def _merge(*tallies: Tally[Result]) -> Tally[Result]:
     return reduce(Tally.merged, tallies)
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias
 
 import numpy as np
 
 from scaleup import text
 from scaleup.errors import InputError
-from scaleup_kernels.block import Block, as_matrix, slices, to_host
+from scaleup_kernels.block import Block, Result, as_matrix, slices, to_host
 from scaleup_kernels.passes import NotFiniteError
 
 #: What a caller holds: a list, or the array, frame or series of any library.
@@ -19,13 +19,8 @@ MOST_COLUMNS = 4096
 _COPY_VALUES = 1 << 21
 
 
-class Mergeable(Protocol):
-    def merged(self, later: Self) -> Self: ...
-
-
-T = TypeVar("T", bound=Mergeable)
 #: One pass over a block with rows, given a number of threads.
-Measure = Callable[[Block, int], T]
+Measure = Callable[[Block, int], Result]
 
 
 @dataclass(slots=True)
@@ -48,10 +43,17 @@ class Schema:
             raise InputError(f"{columns:,} columns are more than the limit of {MOST_COLUMNS:,}; is X transposed?")
 
     @property
-    def names(self) -> list[str]:
-        """The features' names, then the responses'."""
+    def x_names(self) -> list[str]:
+        return list(self.feature_names or (f"x{i}" for i in range(self.features)))
+
+    @property
+    def y_names(self) -> list[str]:
         unnamed = ["y"] if self.single else [f"y{i}" for i in range(self.responses)]
-        return [*(self.feature_names or [f"x{i}" for i in range(self.features)]), *(self.response_names or unnamed)]
+        return list(self.response_names or unnamed)
+
+    @property
+    def names(self) -> list[str]:
+        return self.x_names + self.y_names
 
 
 @dataclass(slots=True)
@@ -63,12 +65,12 @@ class Chunk:
 
 
 @dataclass(slots=True)
-class Tally(Generic[T]):
+class Tally(Generic[Result]):
     #: None until a row is seen.
-    value: T | None = None
+    value: Result | None = None
     dropped: int = 0
 
-    def merged(self, later: "Tally[T]") -> "Tally[T]":
+    def merged(self, later: "Tally[Result]") -> "Tally[Result]":
         value = self.value.merged(later.value) if self.value and later.value else self.value or later.value
         return Tally(value, self.dropped + later.dropped)
 
@@ -78,7 +80,7 @@ class Source(Protocol):
     #: Whether producing the rows costs far more than a precise pass over them.
     costly: bool
 
-    def reduce(self, measure: Measure[T], on_host: bool = False) -> Tally[T]:
+    def reduce(self, measure: Measure[Result], on_host: bool = False) -> Tally[Result]:
         """Measure every chunk and merge the results in order. `on_host` asks for NumPy arrays."""
 
 
@@ -94,19 +96,21 @@ class LocalSource:
     #: A GPU to send host chunks to.
     device: str | None = None
 
-    def reduce(self, measure: Measure[T], on_host: bool = False) -> Tally[T]:
+    def reduce(self, measure: Measure[Result], on_host: bool = False) -> Tally[Result]:
         if self.device and not on_host:
             from scaleup_kernels.gpu.upload import Streamed
 
             measure = Streamed(measure, self.device, self.schema.responses)
-        total: Tally[T] | None = None
+        total: Tally[Result] | None = None
         for chunk in self.chunks():
             part = tally(chunk, measure, self.schema, self.drop, self.threads, on_host)
             total = part if total is None else total.merged(part)
         return total or Tally()
 
 
-def tally(chunk: Chunk, measure: Measure[T], schema: Schema, drop: bool, threads: int, on_host: bool) -> Tally[T]:
+def tally(
+    chunk: Chunk, measure: Measure[Result], schema: Schema, drop: bool, threads: int, on_host: bool
+) -> Tally[Result]:
     block = chunk.block
     if not len(block[0]):
         return Tally()
@@ -122,7 +126,7 @@ def tally(chunk: Chunk, measure: Measure[T], schema: Schema, drop: bool, threads
         raise _not_finite(error, error.row, chunk, schema) from None
 
 
-def _on_host(chunk: Chunk, measure: Measure[T], schema: Schema, drop: bool, threads: int) -> Tally[T]:
+def _on_host(chunk: Chunk, measure: Measure[Result], schema: Schema, drop: bool, threads: int) -> Tally[Result]:
     block = [to_host(array) for array in chunk.block]
     keep = np.ones(len(block[0]), bool)
     for array in block if drop else ():

@@ -1,1 +1,1 @@
-"""Tables in files. Arrow reads them; this decides which row is the header, which columns are meant, and what is unclear."""
+"""Tables in files. Arrow reads them; this decides on the header, on the features, and on what is ambiguous."""

@@ -14,7 +14,8 @@ def rows(content: PlainText, dialect: Dialect) -> Iterator[list[str]]:
     """One for each line, so that messages can still count lines."""
     header = without_comment_mark(content.head[dialect.lines_before - 1])
     sample = [line for line in content.head[dialect.lines_before :] if _is_row(line)]
-    split, names = dialect.split, dialect.names
+    split: Callable[[str], list[str]] = dialect.split
+    names = dialect.names
     if {len(split(line)) for line in sample} != {len(split(header))} and (by_position := _by_position(header, sample)):
         split, names = by_position, by_position(header)
     yield from [[]] * (dialect.lines_before - 1)
@@ -23,7 +24,9 @@ def rows(content: PlainText, dialect: Dialect) -> Iterator[list[str]]:
         cells = split(line) if _is_row(line) else []
         if _is_row(line) and len(cells) != len(names):
             where = f"{content.file.label}, line {number}"
-            raise InputError(f"{where} does not have the header's {len(names)} columns: separate them by commas or tabs")
+            raise InputError(
+                f"{where} does not have the header's {len(names)} columns: separate them by commas or tabs"
+            )
         yield cells
 
 

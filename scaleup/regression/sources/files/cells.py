@@ -55,7 +55,10 @@ def read_cells(content: PlainText, dialect: Dialect) -> Generator[Cells]:
             invalid_row_handler=set_aside,
         ),
         arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(fields, pa.string()), check_utf8=False, null_values=[""], strings_can_be_null=True
+            column_types=dict.fromkeys(fields, pa.string()),
+            check_utf8=False,
+            null_values=[""],
+            strings_can_be_null=True,
         ),
     )
     label, line = content.file.label, dialect.lines_before + 1
@@ -72,7 +75,9 @@ def read_cells(content: PlainText, dialect: Dialect) -> Generator[Cells]:
                 line += len(table)
                 progress.reach(file.tell())
         except UnicodeError as error:
-            raise InputError(f"{label} is not {content.encoding} throughout ({error.args[-1]}): save it as UTF-8") from None
+            raise InputError(
+                f"{label} is not {content.encoding} throughout ({error.args[-1]}): save it as UTF-8"
+            ) from None
         except pa.ArrowInvalid as error:
             cause = f"an unclosed quote or a line over the limit of 1 MiB ({text.printable(str(error), 100)})"
             raise InputError(f"{label} has, from line {line} on, {cause}") from None
@@ -90,7 +95,9 @@ def refuse_swallowed_rows(cells: Cells, columns: Iterable[int], dialect: Dialect
             if cell.count(dialect.separator) == separators * breaks:
                 pieces = re.split(rf"[\r\n{dialect.separator}]", cell)
                 if sum(map(is_number, pieces)) >= 2 * breaks:
-                    raise InputError(f"{label}, line {cells.first_line + row}: a quote is not closed; remove or double it")
+                    raise InputError(
+                        f"{label}, line {cells.first_line + row}: a quote is not closed; remove or double it"
+                    )
 
 
 def _gathered(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:

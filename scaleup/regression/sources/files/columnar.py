@@ -91,7 +91,9 @@ class ColumnarTable:
     def chunks(self, columns: Sequence[int], drop: bool, threads: int) -> Generator[Chunk]:
         names = [self.names[index] for index in columns]
         if words := [name for name in names if not self._numeric[name]]:
-            raise InputError(f"{self.label}: column {text.listed(words)} is not numeric, but text or the like: leave it out")
+            raise InputError(
+                f"{self.label}: column {text.listed(words)} is not numeric, but text or the like: leave it out"
+            )
         stored = [name for name in names if name not in self._constants] or self._parts[0].schema.names[:1]
         step = max(4096, _BATCH_VALUES // len(names))
         with Progress(len(self._parts)) as progress:
@@ -100,7 +102,9 @@ class ColumnarTable:
                 seen = 0
                 for batch in part.batches(stored, step, threads):
                     block = [
-                        np.broadcast_to(constants[name], len(batch)) if name in constants else arrow_numbers(batch[name])
+                        np.broadcast_to(constants[name], len(batch))
+                        if name in constants
+                        else arrow_numbers(batch[name])
                         for name in names
                     ]
                     yield Chunk(block, seen + 1, part.file.label)
@@ -111,7 +115,8 @@ class ColumnarTable:
 
     def _agreed_kinds(self) -> dict[str, bool]:
         """Whether each stored column is numeric. A part in which a column has only nulls has no say."""
-        first, kinds = self._parts[0], {}
+        first = self._parts[0]
+        kinds: dict[str, bool] = {}
         for part in self._parts:
             differing = set(part.schema.names) ^ set(first.schema.names)
             for field in part.schema:

@@ -123,4 +123,6 @@ class DelimitedTable:
 
     def _no_numbers(self, index: int, kind: Kind) -> InputError:
         what = "is empty" if kind == "empty" else f"holds text, such as {text.listed(self._samples[index][:1])}"
-        return InputError(f"{self.label}: column {text.listed([self.names[index]])} {what}, and no number: leave it out")
+        return InputError(
+            f"{self.label}: column {text.listed([self.names[index]])} {what}, and no number: leave it out"
+        )

@@ -8,11 +8,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 from scaleup.errors import InputError
 from scaleup.regression.sources.files.notation import MISSING, is_number, is_value
 from scaleup.regression.sources.files.plaintext import PlainText
 from scaleup.regression.sources.files.table import plain
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 #: The separator of columns that are lined up with any number of spaces.
 RUNS = "  "
@@ -194,7 +198,7 @@ def _quote(opening: str) -> str:
     return '"'
 
 
-def _reader(lines: Iterable[str], separator: str, quote: str, strict: bool = False) -> "csv.Reader":
+def _reader(lines: Iterable[str], separator: str, quote: str, strict: bool = False) -> "Reader":
     if separator == RUNS:
         lines = (line.replace("\t", " ").strip() for line in lines)
     return csv.reader(lines, delimiter=separator[0], quotechar=quote, skipinitialspace=separator != " ", strict=strict)

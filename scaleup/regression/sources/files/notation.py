@@ -72,7 +72,7 @@ class Notation:
         return Notation(decimal, bool(marked))
 
     def read(self, cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
-        """Null where a cell is not a number. Each step is slower than the last, and most columns need only the first."""
+        """Null where a cell is not a number. Each step is slower than the last, and most columns need only one."""
         if kind == "booleans":
             cells = pc.ascii_trim(cells, _PADDING)
             return _only(cells, "(?i)^(true|false|0|1)$").cast(pa.bool_()).cast(pa.float64())

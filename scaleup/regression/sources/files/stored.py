@@ -91,7 +91,9 @@ class Stored:
             yield
         except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException) as error:
             cause = text.printable(str(error), 120)
-            raise InputError(f"{self.label} is cut short or is damaged {format_name} ({cause}): write it again") from None
+            raise InputError(
+                f"{self.label} is cut short or is damaged {format_name} ({cause}): write it again"
+            ) from None
 
 
 def format_of(start: bytes) -> str | None:

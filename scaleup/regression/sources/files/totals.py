@@ -9,7 +9,7 @@ import pyarrow as pa
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.sources.files.notation import strings
-from scaleup_kernels.block import Floats
+from scaleup_kernels.block import Flags, Floats
 
 _TOTAL = re.compile(r"(grand |sub-?)?totale?s?|sum|summe|gesamt", re.IGNORECASE)
 #: These are ordinary categories too, so their numbers have to agree.
@@ -44,11 +44,13 @@ class TotalsWatch:
                     is_category = strings(column[-_RECENT_ROWS:]).count(cell) > 1
                     if agrees.all() or (not is_category and (agrees.any() or _TOTAL.fullmatch(word))):
                         which = "its last row" if back == 1 else "a row at its foot"
-                        raise InputError(f"{label}: {which} is labelled {text.listed([word])}, so it is not data: remove it")
+                        raise InputError(
+                            f"{label}: {which} is labelled {text.listed([word])}, so it is not data: remove it"
+                        )
 
-    def _agrees(self, from_there_on: Floats) -> Floats:
+    def _agrees(self, from_there_on: Floats) -> Flags:
         """For each column, whether the first of these rows has the sum or the mean of those above it."""
         with np.errstate(all="ignore"):
             sums = self._sums - np.nansum(from_there_on, 0)
             means = sums / (self._rows - len(from_there_on))
-            return np.isclose(from_there_on[0], [sums, means], rtol=0.01, atol=0).any(0)
+            return np.asarray(np.isclose(from_there_on[0], [sums, means], rtol=0.01, atol=0).any(0))

@@ -24,7 +24,9 @@ def rows(file: Stored, sheet: str | None, decimal: str | None) -> Iterator[list[
         names = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
         if sheet is not None:
             if not (found := spelled(sheet, book.sheet_names)):
-                raise InputError(f"there is no sheet {text.listed([sheet])}: choose from {text.listed(book.sheet_names)}")
+                raise InputError(
+                    f"there is no sheet {text.listed([sheet])}: choose from {text.listed(book.sheet_names)}"
+                )
             names = [found]
         tables = (interruptibly(partial(book.get_sheet_by_name, name, load_merged_cells=False)) for name in names)
         filled = (table for table in tables if table.height)
@@ -32,7 +34,9 @@ def rows(file: Stored, sheet: str | None, decimal: str | None) -> Iterator[list[
         if next(filled, None):
             raise InputError(f"{file.label} has the sheets {text.listed(names)}: choose one with --sheet")
     except CalamineError as error:
-        raise InputError(f"{file.label} is not a workbook that can be read ({error}): save it again, or as CSV") from None
+        raise InputError(
+            f"{file.label} is not a workbook that can be read ({error}): save it again, or as CSV"
+        ) from None
     for row in chosen.iter_rows() if chosen else ():
         yield [_written(cell, decimal or ".") if isinstance(cell, float) else cell for cell in row]
 

@@ -1,0 +1,45 @@
+"""The origin and the units in which a pass takes each column: x enters as x * scale - shift."""
+
+import numpy as np
+
+from scaleup_kernels.block import Floats
+from scaleup_kernels.simd import Memory
+
+_SHIFT, _SCALE, _SPREAD = range(3)
+
+
+class Frame:
+    """Three rows of one array, so that a kernel takes them as one argument."""
+
+    __slots__ = ("array", "shift")
+
+    def __init__(self, columns: int) -> None:
+        self.array = np.zeros((3, columns))
+        self.shift: Floats = self.array[_SHIFT]
+
+    @property
+    def scale(self) -> Floats:
+        return self.array[_SCALE]  # type: ignore[no-any-return]
+
+    @property
+    def spread(self) -> Floats:
+        """How far from the shift the sample that chose it reaches."""
+        return self.array[_SPREAD]  # type: ignore[no-any-return]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _restored, (self.array,)
+
+
+def _restored(array: Floats) -> Frame:
+    frame = Frame(array.shape[1])
+    frame.array[:] = array
+    return frame
+
+
+class FrameMemory:
+    """Generated code's view of a frame's array."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.shift = memory.row(_SHIFT)
+        self.scale = memory.row(_SCALE)
+        self.spread = memory.row(_SPREAD)
