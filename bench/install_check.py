@@ -4,13 +4,14 @@ import argparse
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 #: Colab's image of August 2026, and this project's floors for the libraries whose versions there are not on record.
 COLAB = (
     "numpy==2.1.3 scipy==1.16.3 numba==0.61.2 scikit-learn==1.6.1 statsmodels==0.14.6 matplotlib==3.10.0 psutil==5.9.5 "
-    "torch==2.11.* pandas==2.2.* polars==1.35.* rich==13.9.* typer==0.16.*"
+    "torch==2.11.* pandas==2.2.* polars==1.35.* pyarrow==18.1.* rich==13.9.* typer==0.16.*"
 )
 PLUG_IN = {
     "pyproject.toml": '[project]\nname = "plug-in"\nversion = "1"\n'
@@ -60,9 +61,21 @@ def tests(scratch, python, pins):
     )
 
 
+def floors():
+    """The oldest release series that each requirement allows."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [project["optional-dependencies"][name] for name in ("torch", "peers", "dask", "excel", "dev")]
+    requirements = [
+        requirement.partition(";")[0] for group in [project["dependencies"], *extras] for requirement in group
+    ]
+    return [requirement.replace(">=", "==") + ".*" for requirement in requirements if ">=" in requirement]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checks", nargs="*", default=["wheel", "git", "colab", "newest"], help="wheel git colab newest")
+    parser.add_argument(
+        "checks", nargs="*", default=["wheel", "git", "colab", "floors", "newest"], help="wheel git colab floors newest"
+    )
     parser.add_argument("--colab-python", default="python3.13", help="Colab's version of Python")
     parser.add_argument("--newest-python", default="python3", help="the newest Python at hand")
     options = parser.parse_args()
@@ -78,6 +91,8 @@ def main():
                     base_install(scratch, f"git+{ROOT.as_uri()}")
                 case "colab":
                     tests(scratch, options.colab_python, COLAB.split())
+                case "floors":
+                    tests(scratch, sys.executable, floors())
                 case "newest":
                     tests(scratch, options.newest_python, [])
                 case _:

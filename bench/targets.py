@@ -154,6 +154,7 @@ def fitting():
     import polars as pl
     import statsmodels.api as sm
     from gekko import GEKKO
+    from pyarrow import csv as arrow_csv
     from scipy.optimize import lsq_linear
 
     heading("work", "scaleup", "beside", "speed-up")
@@ -185,7 +186,10 @@ def fitting():
         path = Path(folder, "table.csv")
         pl.DataFrame(columns | {"y": y})[:2_320_000].write_csv(path)
         what = f"{size(path.stat().st_size)} CSV"
-        compared(what, partial(scaleup.fit_file, path, "y"), "polars reading it", partial(pl.read_csv, path), 5)
+        ours, quoted_lines = partial(scaleup.fit_file, path, "y"), arrow_csv.ParseOptions(newlines_in_values=True)
+        compared(what, ours, "Arrow reading it", partial(arrow_csv.read_csv, path, parse_options=quoted_lines), 5)
+        compared(what, ours, "Arrow, with no line breaks in cells", partial(arrow_csv.read_csv, path), 5)
+        compared(what, ours, "polars reading it", partial(pl.read_csv, path), 5)
     trees = ROOT / "examples/cherry-trees.csv"
     script = f"import pandas, statsmodels.api as sm; t = pandas.read_csv({str(trees)!r}); "
     script += "print(sm.OLS(t.Volume, sm.add_constant(t.Diameter)).fit().summary())"

@@ -8,8 +8,9 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache, partial
 from queue import SimpleQueue
 from typing import TypeVar
@@ -21,6 +22,8 @@ Item = TypeVar("Item")
 
 #: Windows delivers Ctrl-C only between waits.
 _WAIT_SECONDS = 0.1
+#: Only the main thread hears Ctrl-C. Another that works for it, as Dask's do, is given an event here in its place.
+abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 class _Helpers:
@@ -79,13 +82,21 @@ def submit(work: Callable[[], T]) -> Future[T]:
 def finish(future: Future[T]) -> None:
     """Wait for work to end, however it does."""
     while not future.done():
-        with suppress(TimeoutError):
-            future.exception(_WAIT_SECONDS)
+        _wait_briefly(future)
 
 
 def result_of(future: Future[T]) -> T:
-    finish(future)
+    """Raises `CancelledError` as soon as this thread's work is `abandoned`."""
+    while not future.done():
+        if (event := abandoned.get()) and event.is_set():
+            raise CancelledError
+        _wait_briefly(future)
     return future.result()
+
+
+def _wait_briefly(future: Future[T]) -> None:
+    with suppress(TimeoutError):
+        future.exception(_WAIT_SECONDS)
 
 
 def interruptibly(work: Callable[[], T]) -> T:

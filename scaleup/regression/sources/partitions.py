@@ -1,10 +1,13 @@
 """Dask arrays and frames. Each partition is measured where it lies, and only the results travel."""
 
+import threading
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
 from typing import Generic
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import dask
 import numpy as np
@@ -18,9 +21,12 @@ from scaleup.regression.sources.memory import chunks_of, schema_of
 from scaleup.regression.sources.source import Data, Measure, Schema, Tally, tally
 from scaleup_kernels.block import Result
 from scaleup_kernels.libraries import library_of
+from scaleup_kernels.threads import abandoned
 
 #: Results merged by one task. The tree's shape is fixed, so the answer does not depend on who finishes first.
 _FAN_IN = 64
+#: For each reduction of this process, what tells the tasks on its own threads that nobody waits for them any more.
+_ended: WeakValueDictionary[str, threading.Event] = WeakValueDictionary()
 
 
 @dataclass
@@ -55,7 +61,7 @@ class DaskSource:
     def reduce(self, measure: Measure[Result], on_host: bool = False) -> Tally[Result]:
         name, tasks = f"scaleup-{uuid4().hex}", {}
         for index, sides in enumerate(zip(*self.partitions, strict=True)):
-            job = _Job(measure, self.schema, self.drop, index, self.starts[index])
+            job = _Job(name, measure, self.schema, self.drop, index, self.starts[index])
             tasks[name, 0, index] = Task((name, 0, index), job, *(TaskRef(side.key) for side in sides))
         level = list(tasks)
         while len(level) > 1:
@@ -64,11 +70,17 @@ class DaskSource:
             for key, group in zip(level, groups, strict=True):
                 tasks[key] = Task(key, _merge, *map(TaskRef, group))
         graph = HighLevelGraph.from_collections(name, tasks, dependencies=[side[0] for side in self.partitions])
-        return dask.compute(Delayed(level[0], graph, layer=name))[0]  # type: ignore[no-any-return]
+        ended = _ended[name] = threading.Event()
+        try:
+            total: Tally[Result] = dask.compute(Delayed(level[0], graph, layer=name))[0]
+        finally:
+            ended.set()
+        return total
 
 
 @dataclass(frozen=True)
 class _Job(Generic[Result]):
+    reduction: str
     measure: Measure[Result]
     schema: Schema
     drop: bool
@@ -77,6 +89,10 @@ class _Job(Generic[Result]):
 
     def __call__(self, X: Data, y: Data | None = None) -> Tally[Result]:
         """On one thread: Dask runs as many tasks as a worker has threads."""
+        return copy_context().run(self._measure, X, y)
+
+    def _measure(self, X: Data, y: Data | None) -> Tally[Result]:
+        abandoned.set(_ended.get(self.reduction))
         first, place = (0, f"partition {self.index}") if np.isnan(self.start) else (int(self.start), "")
         chunks = chunks_of(paired(X, y, f"in partition {self.index}, "), first, place)
         return _merge(*(tally(chunk, self.measure, self.schema, self.drop, 1, True) for chunk in chunks))

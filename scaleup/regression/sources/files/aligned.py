@@ -21,13 +21,13 @@ def rows(content: PlainText, dialect: Dialect) -> Iterator[list[str]]:
     yield from [[]] * (dialect.lines_before - 1)
     yield names
     for number, line in islice(enumerate(content.lines(), 1), dialect.lines_before, None):
-        cells = split(line) if _is_row(line) else []
-        if _is_row(line) and len(cells) != len(names):
-            where = f"{content.file.label}, line {number}"
-            raise InputError(
-                f"{where} does not have the header's {len(names)} columns: separate them by commas or tabs"
-            )
-        yield cells
+        if not _is_row(line):
+            yield []
+        elif len(cells := split(line)) == len(names):
+            yield cells
+        else:
+            problem = f"line {number} does not have the header's {len(names)} columns"
+            raise InputError(f"{content.file.label}, {problem}: separate them by commas or tabs")
 
 
 def _is_row(line: str) -> bool:

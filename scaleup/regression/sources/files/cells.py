@@ -2,9 +2,13 @@
 
 import csv
 import re
+import threading
+import weakref
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +22,11 @@ from scaleup.regression.sources.files.notation import is_number, strings
 from scaleup.regression.sources.files.plaintext import PlainText
 from scaleup.regression.sources.progress import Progress
 
-#: Arrow keeps up to 32 blocks in hand, and no line may be longer than one.
+#: Arrow keeps up to 32 blocks in hand, and no line may be longer than one. A wide table gets up to four times this.
 _BLOCK_BYTES = 1 << 20
 #: Blocks of a wide table are gathered until they have enough rows to be worth a pass, or take too much memory.
-_FEWEST_ROWS, _MOST_BLOCKS = 16_384, 16
+_FEWEST_ROWS, _MOST_BLOCKS = 65_536, 16
+_RELEASE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -31,40 +36,33 @@ class Cells:
     first_line: int
 
 
-def read_cells(content: PlainText, dialect: Dialect) -> Generator[Cells]:
-    fields = [str(position) for position in range(len(dialect.names))]
-    uneven: deque[arrow_csv.InvalidRow] = deque()
+class _Feed:
+    """All that Arrow holds of Python's: the bytes to read, and where the rows of another width go."""
 
-    def set_aside(row: arrow_csv.InvalidRow) -> str:
-        uneven.append(row)
+    closed = False
+
+    def __init__(self, stream: IO[bytes], uneven: deque[arrow_csv.InvalidRow]) -> None:
+        self.read = stream.read
+        self._uneven = uneven
+
+    def set_aside(self, row: arrow_csv.InvalidRow) -> str:
+        self._uneven.append(row)
         return "skip"
 
-    options = (
-        arrow_csv.ReadOptions(
-            column_names=fields,
-            skip_rows=dialect.lines_before,
-            encoding=content.encoding,
-            block_size=_BLOCK_BYTES,
-            use_threads=False,  # or it would not know the uneven rows' numbers
-        ),
-        arrow_csv.ParseOptions(
-            delimiter=dialect.separator,
-            quote_char=dialect.quote,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(fields, pa.string()),
-            check_utf8=False,
-            null_values=[""],
-            strings_can_be_null=True,
-        ),
-    )
+    def close(self) -> None:
+        """The stream is its opener's to close."""
+
+
+def read_cells(content: PlainText, dialect: Dialect) -> Generator[Cells]:
+    uneven: deque[arrow_csv.InvalidRow] = deque()
     label, line = content.file.label, dialect.lines_before + 1
-    with content.file.unpacked() as (stream, file), Progress(content.file.path.stat().st_size) as progress:
+    with (
+        content.file.unpacked() as (stream, file),
+        closing(_tables(stream, content.encoding, dialect, uneven)) as tables,
+        Progress(content.file.path.stat().st_size) as progress,
+    ):
         try:
-            for table in _gathered(arrow_csv.open_csv(stream, *options)):
+            for table in tables:
                 missed: list[arrow_csv.InvalidRow] = []
                 while uneven and uneven[0].number <= line + len(table) + len(missed):
                     missed.append(uneven.popleft())
@@ -100,14 +98,49 @@ def refuse_swallowed_rows(cells: Cells, columns: Iterable[int], dialect: Dialect
                     )
 
 
-def _gathered(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
-    batches = []
-    for batch in reader:
-        batches.append(batch)
-        if sum(map(len, batches)) >= _FEWEST_ROWS or len(batches) == _MOST_BLOCKS:
-            yield pa.Table.from_batches(batches)
-            batches = []
-    yield pa.Table.from_batches(batches, reader.schema)
+def _tables(
+    stream: IO[bytes], encoding: str, dialect: Dialect, uneven: deque[arrow_csv.InvalidRow]
+) -> Generator[pa.Table]:
+    feed, released = _Feed(stream, uneven), threading.Event()
+    weakref.finalize(feed, released.set)
+    reader = None
+    try:
+        reader = arrow_csv.open_csv(feed, *_options(encoding, dialect, feed))
+        batches = []
+        for batch in reader:
+            batches.append(batch)
+            if sum(map(len, batches)) >= _FEWEST_ROWS or len(batches) == _MOST_BLOCKS:
+                yield pa.Table.from_batches(batches)
+                batches = []
+        yield pa.Table.from_batches(batches, reader.schema)
+    finally:
+        # Arrow's threads read ahead and clean up in their own time. One that is at it when Python exits hangs the exit.
+        del reader, feed
+        released.wait(_RELEASE_SECONDS)
+
+
+def _options(
+    encoding: str, dialect: Dialect, feed: _Feed
+) -> tuple[arrow_csv.ReadOptions, arrow_csv.ParseOptions, arrow_csv.ConvertOptions]:
+    fields = [str(position) for position in range(len(dialect.names))]
+    reading = arrow_csv.ReadOptions(
+        column_names=fields,
+        skip_rows=dialect.lines_before,
+        encoding=encoding,
+        block_size=_BLOCK_BYTES * min(1 + len(fields) // 128, 4),
+        use_threads=False,  # or it would not know the uneven rows' numbers
+    )
+    parsing = arrow_csv.ParseOptions(
+        delimiter=dialect.separator,
+        quote_char=dialect.quote,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=feed.set_aside,
+    )
+    as_text = arrow_csv.ConvertOptions(
+        column_types=dict.fromkeys(fields, pa.string()), check_utf8=False, null_values=[""], strings_can_be_null=True
+    )
+    return reading, parsing, as_text
 
 
 def _evened(row: arrow_csv.InvalidRow, dialect: Dialect, label: str) -> list[str | None]:

@@ -42,6 +42,8 @@ class Dialect:
 
     def split(self, line: str) -> list[str]:
         """Raises `csv.Error` at a quote that is not closed."""
+        if self.separator == RUNS and self.quote not in line:
+            return line.split()
         return next(_reader([line], self.separator, self.quote, strict=self.separator != RUNS), [])
 
 

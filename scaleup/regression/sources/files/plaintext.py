@@ -1,6 +1,7 @@
 """A text file: its encoding and its first lines."""
 
 import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -10,6 +11,8 @@ from scaleup_kernels import forks
 
 #: The header must be within this many bytes and lines.
 _HEAD_BYTES, _HEAD_LINES = 1 << 20, 2000
+#: Text has only a few of these, as padding.
+_CONTROLS = re.compile(r"[\x00-\x08]")
 _WAY_OUT = "save it as CSV, Parquet, Feather or .xlsx"
 
 
@@ -27,10 +30,11 @@ class PlainText:
         is_whole = len(head) < _HEAD_BYTES
         while not (is_whole or head[-4:].isascii()):  # end on a whole character
             head = head[:-4]
-        decoded = UnicodeDammit(head, user_encodings=["utf-8", "windows-1252"])
+        decoded = UnicodeDammit(head, user_encodings=["utf-8", "windows-1252", "latin-1"])
         self.encoding = decoded.original_encoding or "utf-8"
         self.head = list(islice(io.StringIO(decoded.unicode_markup if head else "", newline=None), _HEAD_LINES))
-        if "\0" in "".join(self.head[:1]):
+        start = "".join(self.head[:20])
+        if len(_CONTROLS.findall(start)) > 2 + len(start) / 50:
             raise InputError(f"{file.label} is not text, or is UTF-16 without a byte-order mark: {_WAY_OUT}")
         if not is_whole and len(self.head) == 1:
             raise InputError(f"{file.label}: its first line is longer than the limit of 1 MiB; is it a table?")
