@@ -234,6 +234,7 @@ COLUMNAR = {
     "partitions by floats": lambda path: FRAME.astype(float).to_parquet(path, partition_cols=["a", "b"]),
     "partitions by booleans": lambda path: FRAME.astype({"b": bool}).to_parquet(path, partition_cols=["b"]),
     "partitions by everything": lambda path: FRAME.assign(t=TOWNS, u="z").to_parquet(path, partition_cols=[*"abyt"]),
+    "partitions that are stored too": lambda path: pl.DataFrame(PLANE).write_parquet(path, partition_by=["a", "b"]),
     "polars' partitions": lambda path: pl.DataFrame(PLANE).write_parquet(path, partition_by="b"),
     "parts without a suffix": lambda path: in_parts(path, "0.parquet", "000001_0"),
     "decimals": lambda path: pl.DataFrame(PLANE).cast({"a": pl.Decimal(9, 2)}).write_parquet(path),

@@ -42,6 +42,8 @@ class _Part:
             return _Part(file, kind, reader.schema, None)
 
     def batches(self, names: list[str], step: int, threads: int) -> Iterator[pa.RecordBatch]:
+        if self.rows == 0:
+            return
         with self.file.naming_damage(self.format), pa.OSFile(str(self.file.path)) as content:
             if self.format == PARQUET:
                 options = {"pre_buffer": False, "buffer_size": _READ_BYTES, "page_checksum_verification": True}
@@ -60,7 +62,7 @@ class ColumnarTable:
 
     def __init__(self, file: Stored) -> None:
         self.label = file.label
-        found: list[tuple[Stored, dict[str, object]]] = [(file, {})]
+        found: list[tuple[Stored, dict[str, str | None]]] = [(file, {})]
         if file.path.is_dir():
             with forks.postponed:
                 from scaleup.regression.sources.files.folders import parts_of
@@ -137,9 +139,8 @@ class ColumnarTable:
                 raise InputError(f"{summary} states {stated:,} rows and the files hold {held:,}: a part is missing")
 
 
-def _numbers(values: list[object]) -> list[float] | None:
+def _numbers(cells: list[str | None]) -> list[float] | None:
     """Folders' names are text, and are read as a column of a CSV would be. None if they are not numbers."""
-    cells = [None if value is None else str(value) for value in values]
     present = [cell for cell in cells if cell]
     numbers = Notation(".", is_known=False).read(pa.chunked_array([cells], pa.string()), kind_of(present))
     return arrow_numbers(numbers).tolist() if present and numbers.null_count == len(cells) - len(present) else None

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -20,21 +21,19 @@ _LOGS = {
 }
 
 
-def parts_of(folder: Path) -> list[tuple[Stored, dict[str, object]]]:
+def parts_of(folder: Path) -> list[tuple[Stored, dict[str, str | None]]]:
     """Each file with its partition's values, in the order of their names. Numbers in names count as numbers."""
     listing = ds.dataset(folder, schema=pa.schema([]), format="parquet").files
     files = [Stored(Path(name), name) for name in sorted(listing, key=_naturally)]
     _refuse_logs(folder, files)
-    names = [file.label for file in files if file.format() in (PARQUET, ARROW_FILE, ARROW_STREAM)]
-    if not names:
+    parts = [file for file in files if file.format() in (PARQUET, ARROW_FILE, ARROW_STREAM)]
+    if not parts:
         raise InputError(f"{folder} holds no Parquet or Feather file: name one file, or a folder of those")
-    options = ds.FileSystemFactoryOptions(folder.absolute().as_posix(), ds.HivePartitioning.discover())
-    paths = [Path(name).absolute().as_posix() for name in names]
-    factory = ds.FileSystemDatasetFactory(pa.fs.LocalFileSystem(), paths, ds.ParquetFileFormat(), options)
-    with Stored(folder, str(folder)).naming_damage("in its folders' names"):
-        fragments = factory.finish(factory.inspect(fragments=0)).get_fragments()
-    keys = {fragment.path: ds.get_partition_keys(fragment.partition_expression) for fragment in fragments}
-    return [(Stored(Path(name), name), keys[path]) for name, path in zip(names, paths, strict=True)]
+    inside = [part.path.relative_to(folder) for part in parts]
+    names = {name.partition("=")[0] for path in inside for name in path.parts[:-1] if "=" in name}
+    partitioning = ds.HivePartitioning(pa.schema((unquote(name), pa.string()) for name in sorted(names)))
+    keys = [ds.get_partition_keys(partitioning.parse(path.as_posix())) for path in inside]
+    return list(zip(parts, keys, strict=True))
 
 
 def _naturally(name: str) -> list[str | int]:
