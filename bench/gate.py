@@ -20,7 +20,7 @@ from pathlib import Path
 
 from scaleup import text
 from scaleup.errors import InputError
-from scaleup.report.compare import cases, judgement, output
+from scaleup.gate import cases, judgement, output
 
 #: The number of pairs after each round. A case that looks slower in one round still has to in the next.
 ROUNDS = (5, 10, 16, 24, 36)

@@ -7,8 +7,8 @@ import pytest
 from conftest import ROOT
 from runs import stored, timed
 
+from scaleup.gate import cases, judgement
 from scaleup.records.model import Cell
-from scaleup.report.compare import cases, judgement
 
 
 def rounds(folder, times, extra=None, cpu="a CPU", name="case"):

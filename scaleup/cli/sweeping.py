@@ -92,7 +92,7 @@ def compare(
     markdown: Annotated[Path | None, _flag("FILE", "Append the table to this file, as Markdown.")] = None,
 ) -> None:
     """Judge NEW against BASE. Exits 0 for no regression, 1 for a regression, 2 if they cannot be compared."""
-    from scaleup.report.compare import cases, judgement, output
+    from scaleup.gate import cases, judgement, output
 
     suites = [cases.read(path) for path in (base, new)]
     if reference:

@@ -1,1 +1,1 @@
-"""Tables, plots, the HTML page and comparisons. They know the records, never the harness."""
+"""Tables, plots and the HTML page. They know the records, never the harness."""

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from scaleup import text
-from scaleup.report.compare.judgement import FAILING, Finding, failed
+from scaleup.gate.judgement import FAILING, Finding, failed
 from scaleup.report.terminal import console, print_table
 
 _HEADINGS = ("verdict", "base", "new", "change", "case")

@@ -9,7 +9,7 @@ from scipy import special
 
 from scaleup import text
 from scaleup.errors import InputError
-from scaleup.report.compare.cases import Case, Suite
+from scaleup.gate.cases import Case, Suite
 
 Verdict = Literal["faster", "same", "slower", "ambiguous", "new", "vanished", "wrong", "less accurate", "more memory"]
 FAILING = ("slower", "vanished", "wrong", "less accurate", "more memory")
