@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scaleup.harness.timing import timed
+from scaleup.harness.measuring.timing import timed
 
 ROOT = Path(__file__).parents[1]
 HOOK = "        return benchmark.pedantic(call,"

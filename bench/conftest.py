@@ -7,11 +7,12 @@ import pytest
 
 from scaleup import host
 from scaleup.backends import registry
-from scaleup.harness import measuring, reference
-from scaleup.harness.runtimes import Runtime
-from scaleup.harness.scoring import FEWEST_DIGITS, WORST_ERROR_RATIO
-from scaleup.harness.timing import timed
-from scaleup_kernels.block import to_host
+from scaleup.harness.measuring.runtimes import Runtime
+from scaleup.harness.measuring.seat import whole_call
+from scaleup.harness.measuring.timing import timed
+from scaleup.tasks.data import Data
+from scaleup.tasks.judge import Judge
+from scaleup.tasks.ols import OLS
 
 #: The gate compares many short processes, because timings differ more between processes than within one.
 SECONDS_PER_CASE, FEWEST_ROUNDS = 0.04, 3
@@ -19,8 +20,8 @@ SECONDS_PER_CASE, FEWEST_ROUNDS = 0.04, 3
 
 @cache
 def prepared(problem):
-    threads = host.default_threads()
-    return Runtime(threads).place(problem, "host"), reference.exact_answer(problem, threads)
+    data = Data(problem, threads=host.default_threads())
+    return Runtime(data.threads).place(data, "host"), Judge(OLS, data)
 
 
 def pytest_collection_finish(session):
@@ -69,16 +70,14 @@ def measure_backend(benchmark, measure, check):
         if obstacle := registry.describe(named).obstacle:
             pytest.skip(obstacle)
         backend = registry.resolve(named)
-        fit, (data, exact) = registry.timed_call(backend), prepared(problem)
-        benchmark.extra_info.update(backend=name, problem=repr(problem))
-        answer = measure(lambda: measuring.host_call(backend, fit, data, lambda: None))
-        if backend.model == "network":
-            X, y = problem.held_out()
-            ratio = exact.error_ratio(to_host(answer(X)), X, y)
-            check(ratio <= WORST_ERROR_RATIO, f"its held-out error is {ratio:.3g} times the line's")
-        else:
-            digits = benchmark.extra_info["digits"] = exact.digits(measuring.coefficients(answer, problem.features))
-            check(digits >= (fewest_digits or FEWEST_DIGITS[problem.dtype]), f"{digits} correct digits")
-        return answer
+        fit, task = registry.timed_call(backend), OLS.for_model(backend.model)
+        arrays, judge = prepared(problem)
+        benchmark.extra_info.update(backend=name, problem=problem.description)
+        answer, details = measure(lambda: whole_call(backend, fit, task, lambda: None, arrays))
+        score = judge.score([task.decode(answer, Data(problem))], backend.model)
+        benchmark.extra_info["digits"] = score.digits
+        check(not score.fault, score.fault)
+        check(fewest_digits is None or score.digits >= fewest_digits, f"{score.digits} correct digits")
+        return details
 
     return run

@@ -75,7 +75,8 @@ def measure_pair(sides: tuple[Side, Side], selection: list[str], name: str) -> N
         while waiting:
             process = waiting.pop(0)
             process.send_signal(signal.SIGCONT)
-            waiting += [process] * has_stopped(process)
+            if has_stopped(process):
+                waiting.append(process)
     finally:
         for process, file in zip(processes, saved, strict=True):
             process.kill()
@@ -134,7 +135,7 @@ def run(base: Side, new: Side, selection: list[str], threshold: float) -> list[j
         if not undecided or (goal > ROUNDS[0] and time.monotonic() - started > PATIENCE_SECONDS):
             break
         selection = ["-m", "", *undecided]
-    return findings + [complaint] * bool(broken)
+    return [*findings, complaint] if broken else findings
 
 
 def main() -> int:

@@ -6,11 +6,27 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+import numpy as np
+
+from scaleup import host
 from scaleup.backends import catalog, registry
-from scaleup.harness.timing import timed
+from scaleup.harness.measuring.timing import timed
+from scaleup.tasks.data import Data
+from scaleup.tasks.judge import Judge
+from scaleup.tasks.ols import OLS
 
 #: Thread pools spin for a while after a call, on cores that the next library needs.
 SETTLE_SECONDS = 0.12
+
+
+def arrays_of(problem):
+    return Data(problem, threads=host.default_threads()).whole()
+
+
+def digits_for(problem, X, y) -> Callable[..., float]:
+    """A function from (coef, intercept) to their correct digits on these arrays."""
+    judge = Judge(OLS, Data(problem, threads=host.default_threads(), held=(X, y)))
+    return lambda coef, intercept: judge.score([np.r_[float(intercept), np.ravel(coef)]], "linear").digits
 
 
 def race(calls: dict[str, Callable[[], object]], rounds: int = 3, settle: float = SETTLE_SECONDS) -> dict[str, float]:

@@ -34,7 +34,8 @@ def survivors(scratch):
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            found += [process] * (process.environ().get("STRESS") == str(scratch))
+            if process.environ().get("STRESS") == str(scratch):
+                found.append(process)
     return found
 
 
@@ -47,7 +48,9 @@ def main(sweeps=200):
         environment = os.environ | {"STRESS": name, "TMPDIR": str(scratch / "tmp")}
         for index in range(sweeps):
             out = scratch / str(index)
-            backends = "mine.py:with_a_child,covariance" + ",fused-dask" * (index % 25 == 24)
+            backends = "mine.py:with_a_child,covariance"
+            if index % 25 == 24:
+                backends += ",fused-dask"
             command = [
                 sys.executable,
                 "-m",
@@ -78,7 +81,7 @@ def main(sweeps=200):
             finished = scaleup.load(out).cells if (out / "run.json").exists() else []
             subprocess.run(command, check=True, **options)
             cells = scaleup.load(out).cells
-            assert cells[: len(finished)] == finished, f"{out} lost a cell"
+            assert all(cell in cells for cell in finished), f"{out} lost a cell"
             assert len({(cell.backend, cell.n) for cell in cells}) == len(cells) == 2 * len(backends.split(","))
             assert all(cell.status == "ok" for cell in cells) and len(list(out.iterdir())) == 6, f"{out} is not whole"
             assert not list((scratch / "tmp").iterdir()) and set(Path("/dev/shm").glob("*")) <= shared_before

@@ -13,14 +13,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from side_by_side import heading, peers, process, race, row
+from side_by_side import arrays_of, digits_for, heading, peers, process, race, row
 
 import scaleup
 from scaleup import host
-from scaleup.harness import memory
-from scaleup.harness.problems import Problem
-from scaleup.harness.reference import exact_answer
-from scaleup.harness.timing import timed
+from scaleup.harness.measuring import peak
+from scaleup.harness.measuring.timing import timed
+from scaleup.records.problem import Problem
 from scaleup.text import seconds, size
 from scaleup_kernels.cpu.floor import read_once
 
@@ -30,8 +29,8 @@ STREAMING, STABLE = "numpy-normal torch-normal sklearnex", "torch-lstsq numpy-ls
 
 
 def against(names, features, dtype="float64", order="C", condition=None):
-    problem = Problem(BYTES // ((features + 1) * np.dtype(dtype).itemsize), features, dtype, condition)
-    X, y = problem.arrays(THREADS)
+    problem = Problem(BYTES // ((features + 1) * np.dtype(dtype).itemsize), features, dtype, condition=condition)
+    X, y = arrays_of(problem)
     X = np.asarray(X, order=order)
     calls = {name: partial(call, X, y) for name, call in peers(names, features).items()}
     trial = {name: min(timed(call)[0] for _ in range(2)) for name, call in calls.items()}
@@ -46,10 +45,10 @@ def against(names, features, dtype="float64", order="C", condition=None):
 def speed():
     heading("features", "dtype", "order", "fused", "fastest peer", "speed-up", "of the floor")
     for features in (1, 2, 5, 8, 13, 32, 33, 128, 301, 1024):
-        for order in "CF"[: 1 + (features > 1)]:
+        for order in "CF" if features > 1 else "C":
             against(STREAMING, features, order=order)
     for features in (1, 8, 19, 32, 128):
-        for order in "CF"[: 1 + (features > 1)]:
+        for order in "CF" if features > 1 else "C":
             against(STREAMING, features, "float32", order)
 
 
@@ -73,7 +72,7 @@ def ill_conditioned():
 def small():
     heading("1000 rows, features", "fused", "numpy-lstsq")
     for features in (1, 8, 32):
-        data = Problem(1000, features).arrays(1)
+        data = arrays_of(Problem(1000, features))
         calls = {name: partial(call, *data) for name, call in peers("fused numpy-lstsq", features).items()}
         row(features, *map(seconds, race(calls, 5).values()))
 
@@ -83,17 +82,18 @@ def accuracy():
     for n, features in ((100, 8), (10**5, 64), (10**7, 8), (10**8, 1)):
         found = []
         for problem in (Problem(n, features, condition=10.0**power) for power in (0, 1, 2, 4, 8)):
-            fit = scaleup.fit(*problem.arrays(THREADS))
-            found.append(f"{exact_answer(problem, THREADS).digits(np.r_[fit.intercept, fit.coef]):.1f}")
-            del fit
+            X, y = arrays_of(problem)
+            fit = scaleup.fit(X, y)
+            found.append(f"{digits_for(problem, X, y)(fit.coef, fit.intercept):.1f}")
+            del fit, X, y
         row(f"{n:,} x {features}", *found)
 
 
 def extra_memory(call):
-    memory.trim()
-    peak = memory.OwnPeak()
+    peak.trim()
+    mark = peak.OwnPeak()
     call()
-    return peak.bytes()
+    return mark.bytes()
 
 
 def start_up():
@@ -109,8 +109,8 @@ def start_up():
         "`scaleup --help` and `import numpy`",
         " and ".join(map(seconds, race({"a": help_page, "b": numpy}, 9).values())),
     )
-    scaleup.fit(*Problem(10**5, 1).arrays(1))
-    row("extra memory, 1e8 x 1", size(extra_memory(partial(scaleup.fit, *Problem(10**8, 1).arrays(THREADS)))))
+    scaleup.fit(*arrays_of(Problem(10**5, 1)))
+    row("extra memory, 1e8 x 1", size(extra_memory(partial(scaleup.fit, *arrays_of(Problem(10**8, 1))))))
 
 
 def harness():
@@ -158,7 +158,7 @@ def fitting():
     from scipy.optimize import lsq_linear
 
     heading("work", "scaleup", "beside", "speed-up")
-    X, y = Problem(10**7, 8).arrays(THREADS)
+    X, y = arrays_of(Problem(10**7, 8))
     ours, theirs = lambda: scaleup.fit(X, y).summary(), lambda: sm.OLS(y, sm.add_constant(X)).fit().summary()
     compared("fit and summary, 1e7 x 8", ours, "statsmodels", theirs)
     row("their extra memory", size(extra_memory(ours)), f"statsmodels {size(extra_memory(theirs))}", "")
@@ -204,7 +204,7 @@ def streams():
 
     heading("rows x 1 from Parquet", "scaleup", "polars scanning it", "ratio", "resident")
     with tempfile.TemporaryDirectory() as folder:
-        X, y = Problem(5 * 10**7, 1).arrays(THREADS)
+        X, y = arrays_of(Problem(5 * 10**7, 1))
         pl.DataFrame({"x": X[:, 0], "y": y}).write_parquet(first := Path(folder, "0.parquet"))
         del X, y
         for files in (2, 20):  # links to one file, so the page cache holds them all and the disk is not what is timed

@@ -3,7 +3,7 @@
 import pytest
 
 from scaleup.backends import catalog
-from scaleup.harness.problems import Problem
+from scaleup.records.problem import Problem
 
 #: As (rows, features), and for the backends that take one feature.
 SHAPES = {"small": ((1000, 8), (1000, 1)), "medium": ((50_000, 8), (200_000, 1)), "large": ((8_000_000, 1),) * 2}

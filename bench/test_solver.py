@@ -2,7 +2,7 @@
 
 import pytest
 
-from scaleup.harness.problems import Problem
+from scaleup.records.problem import Problem
 
 CASES = {
     "float32": (Problem(200_000, 8, "float32"), "narrow"),
@@ -13,5 +13,5 @@ CASES = {
 
 @pytest.mark.parametrize(("problem", "path"), CASES.values(), ids=CASES)
 def test_fused(measure_backend, check, problem, path):
-    *_, details = measure_backend("fused", problem, fewest_digits=12)
+    details = measure_backend("fused", problem, fewest_digits=12)
     check(details["path"] == path, f"the {details['path']} kernel ran, not the {path} one")

@@ -14,13 +14,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import torch
-from side_by_side import heading, peers, process, race, row
+from side_by_side import arrays_of, digits_for, heading, peers, process, race, row
 
 import scaleup
 from scaleup.backends import arrays
-from scaleup.harness.exact import solve_exactly
-from scaleup.harness.problems import Problem
-from scaleup.harness.timing import timed
+from scaleup.harness.measuring.timing import timed
+from scaleup.records.problem import Problem
 from scaleup.text import seconds
 
 INTERFACES = ["fit"] * 5 + ["estimator", "pandas", "polars", "csv", "parquet", "sweep", "cli"]
@@ -56,7 +55,7 @@ def draw(rng, interface):
         if n > 2 * features + 2 and n * (features + responses) < values and n * features**2 < work:
             dtype = rng.choice(["float64", "float32"], p=[0.7, 0.3]).item()
             condition = 10 ** rng.uniform(1, 8 if dtype == "float64" else 4) if rng.random() < 0.3 else None
-            return Problem(n, features, dtype, condition, seed=int(rng.integers(1 << 30))), responses
+            return Problem(n, features, dtype, condition=condition), responses
 
 
 def contestants(interface, X, Y, calls, folder):
@@ -97,18 +96,18 @@ def measure(interface, problem, responses, order, folder):
     """The times and the digits, by name."""
     if interface == "sweep":
         return through_a_sweep(problem, folder)
-    X, y = problem.arrays(2)
-    X, starts = np.asarray(X, order=order), problem.block_starts
+    X, y = arrays_of(problem)
+    digits_of = digits_for(problem, X, y)
+    X = np.asarray(X, order=order)
     Y = y if responses == 1 else np.column_stack([y, *(y + np.roll(y, k) for k in range(1, responses))])
-    exact = solve_exactly(lambda f: [f(X[i : i + starts.step], y[i : i + starts.step]) for i in starts])
     fit, calls, trial = scaleup.fit(X, y), peers_for(problem.features, responses), {}
-    digits = {"fused": exact.digits(np.r_[fit.intercept, fit.coef])}
+    digits = {"fused": digits_of(fit.coef, fit.intercept)}
     for name, call in calls.items():
         if name.endswith(("lstsq", "sklearn")) and X.size > 3e7 and interface != "estimator":
             continue  # tens of times slower than the others at this size
         with suppress(np.linalg.LinAlgError, RuntimeError):
             trial[name], (coef, intercept) = timed(partial(call, X, Y))
-            digits[name] = exact.digits(np.r_[float(intercept), np.ravel(coef)])
+            digits[name] = digits_of(coef, intercept)
     ours, theirs = contestants(interface, X, Y, {name: calls[name] for name in trial}, folder)
     slowest = max(0.02, 4 * min(trial[name] for name in theirs))
     theirs = {
@@ -134,7 +133,8 @@ def main(seed=0, count=60):
         case = f"{problem.n:,} x {problem.features} x {responses} {problem.dtype} {order}"
         case += f", condition {problem.condition:.0e}" if problem.condition else ""
         row(*(line := (interface, case, seconds(ours), f"{digits['fused']:.1f}", *entries)))
-        results += [(ratios, line)] * (problem.n >= 1000)
+        if problem.n >= 1000:
+            results.append((ratios, line))
     for which, title in enumerate(("the fastest peer", "a peer as accurate")):
         print(f"\nThe worst on 1,000 rows or more, against {title}:")
         for _, line in sorted(results, key=lambda result: result[0][which])[:5]:

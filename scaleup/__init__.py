@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from scaleup.regression.estimator import LinearRegression
     from scaleup.regression.fitting import fit, fit_file
     from scaleup.regression.result import Fit
+    from scaleup.tasks.protocol import Task
+    from scaleup.tasks.scoring import Score
 
 __all__ = [
     "Backend",
@@ -24,6 +26,8 @@ __all__ = [
     "LinearRegression",
     "RankWarning",
     "Run",
+    "Score",
+    "Task",
     "correlation",
     "fit",
     "fit_file",
@@ -39,6 +43,8 @@ _HOMES = {
     "regression.estimator": ("LinearRegression",),
     "regression.fitting": ("fit", "fit_file"),
     "regression.result": ("Fit",),
+    "tasks.protocol": ("Task",),
+    "tasks.scoring": ("Score",),
 }
 
 

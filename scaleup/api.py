@@ -1,26 +1,22 @@
 """Sweeps from Python: the harness measures, the report draws."""
 
 import os
-from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from scaleup.errors import InputError
+from scaleup.harness.options import Keywords, Numbers, PathLike
 from scaleup.records import model, store
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_Path = str | os.PathLike[str]
-#: One number, several, or text such as "1e2,1e5" or "1e2:1e8".
-_Axis = float | Iterable[float] | str
-
 
 class Run(model.Run):
     """A sweep's settings, machine and `cells`. It draws itself in a notebook."""
 
-    def plot(self, path: _Path | None = None) -> "Figure":
+    def plot(self, path: PathLike | None = None) -> "Figure":
         from scaleup.drawing import save
         from scaleup.report.scaling import plot_scaling
 
@@ -38,7 +34,7 @@ class Run(model.Run):
         return rendered(self.plot(), "png", 100)
 
 
-def load(folder: _Path) -> Run:
+def load(folder: PathLike) -> Run:
     return Run(**vars(store.read(Path(folder))))
 
 
@@ -48,43 +44,32 @@ def require_posix() -> None:
 
 
 def sweep(
-    backends: Iterable[Any] | str | Callable[..., Any] | None = None,
-    sizes: _Axis | None = None,
-    features: _Axis | None = None,
+    backends: object = None,
+    sizes: Numbers = None,
+    features: Numbers = None,
     *,
-    preset: _Path | None = None,
-    dtype: str | Iterable[str] | None = None,
-    threads: _Axis | None = None,
-    condition: _Axis | None = None,
-    time_limit: float | str | None = None,
-    ram_limit: float | str | None = None,
-    gpu_limit: float | str | None = None,
-    data: _Path | None = None,
-    y: str | None = None,
-    x: str | Iterable[str] | None = None,
-    missing: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    scheduler: str | None = None,
-    out: _Path | None = None,
+    preset: PathLike | None = None,
     progress: bool = True,
+    **keywords: Unpack[Keywords],
 ) -> Run:
-    """Time backends over growing data, as `scaleup run` does with the flags of the same names.
+    """Time backends over growing data. Each flag of `scaleup run` is a keyword of the same name.
 
     A backend is a name, "file.py:function", a function `f(X, y) -> (coef, intercept)` or a `Backend`. What is not given
-    comes from the preset, which is "cpu" by default. The same call with the same `out` resumes an interrupted sweep.
-    Bad settings raise `ValueError` before anything runs.
+    comes from the preset, which is "cpu" by default. With the `out` of an earlier call, only what that run lacks is
+    measured. Bad settings raise `ValueError` before anything runs.
     """
-    given = {name: value for name, value in locals().items() if name not in ("preset", "progress")}
     require_posix()
-    from scaleup.harness.options import gather
-    from scaleup.harness.sweep import swept
+    from scaleup.harness.planning.presets import gather
+    from scaleup.harness.supervising import sweep as supervisor
     from scaleup.report.terminal import showing_progress
 
+    given = {"backends": backends, "sizes": sizes, "features": features, **keywords}
     options = gather(None if preset is None else Path(preset), given)
-    with showing_progress() if progress else nullcontext(lambda _: None) as observe, swept(options, observe) as run:
-        if not all((run.folder / name).exists() for name in store.OUTPUTS):
-            from scaleup.report.outputs import write_outputs
+    with showing_progress() if progress else nullcontext(lambda _: None) as observe:
+        return Run(**vars(supervisor.sweep(options, observe, _write_report)))
 
-            write_outputs([run], run.folder)
-    return Run(**vars(run))
+
+def _write_report(run: model.Run) -> None:
+    from scaleup.report.outputs import write_outputs
+
+    write_outputs([run], run.folder)

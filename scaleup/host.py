@@ -9,14 +9,40 @@ from pathlib import Path
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
+def visible_cpus() -> list[int]:
+    """The numbers of the processors that this process may run on."""
+    return list(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
+
+
 def cpu_count() -> int:
-    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quotas = [visible]
+    return max(1, min([len(visible_cpus()), *map(math.ceil, _quotas().values())]))
+
+
+def quota_use() -> tuple[float, float]:
+    """The processor seconds that this process's container has used, and those that its quota has denied it."""
+    group = _tightest_quota()
+    if group is None:
+        return 0.0, 0.0
+    stat = _table(group / "cpu.stat")
+    if "usage_usec" in stat:
+        return stat["usage_usec"] / 1e6, stat.get("throttled_usec", 0) / 1e6
+    return sum(map(int, _words(group / "cpuacct.usage"))) / 1e9, stat.get("throttled_time", 0) / 1e9
+
+
+@cache
+def _tightest_quota() -> Path | None:
+    quotas = _quotas()
+    return min(quotas, key=quotas.__getitem__, default=None)
+
+
+def _quotas() -> dict[Path, float]:
+    """In processors, for each control group that has one."""
+    quotas = {}
     for group in _groups("cpu"):
         words = _words(group / "cpu.max") or _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
         if len(words) == 2 and words[0].isdigit():
-            quotas.append(math.ceil(int(words[0]) / int(words[1])))
-    return max(1, min(quotas))
+            quotas[group] = int(words[0]) / int(words[1])
+    return quotas
 
 
 @cache
@@ -35,8 +61,7 @@ def available_memory() -> int:
         limit = _words(group / "memory.max") or _words(group / "memory.limit_in_bytes")
         used = _words(group / "memory.current") or _words(group / "memory.usage_in_bytes")
         if limit and used and limit[0].isdigit():
-            words = _words(group / "memory.stat")
-            stat = dict(zip(words[::2], map(int, words[1::2]), strict=False))
+            stat = _table(group / "memory.stat")
             page_cache = sum(stat.get(f"total_{name}", stat.get(name, 0)) for name in ("active_file", "inactive_file"))
             room.append(int(limit[0]) - int(used[0]) + page_cache)
     return int(max(0, min(room)))
@@ -49,6 +74,11 @@ def _groups(controller: str) -> Iterator[Path]:
         if not controllers or controller in controllers.split(","):
             relative = Path(path.lstrip("/"))
             yield from (_CGROUPS / controllers / group for group in (relative, *relative.parents))
+
+
+def _table(file: Path) -> dict[str, int]:
+    words = _words(file)
+    return dict(zip(words[::2], map(int, words[1::2]), strict=False))
 
 
 def _words(file: Path) -> list[str]:

@@ -8,7 +8,7 @@ from conftest import ROOT
 from runs import stored, timed
 
 from scaleup.gate import cases, judgement
-from scaleup.records.model import Cell
+from scaleup.records.model import BackendInfo, Cell
 
 
 def rounds(folder, times, extra=None, cpu="a CPU", name="case"):
@@ -87,7 +87,7 @@ def test_exit_statuses_and_markdown(cli, tmp_path):
 
 def test_run_folders(tmp_path):
     def stopped(name, status):
-        return Cell(name, 100, 1, "float64", status=status, reason="why")
+        return Cell(name, 100, 1, data_bytes=1600, status=status, reason="why")
 
     before = [timed(name, 100, 1e-3) for name in "abcde"] + [timed("near", 100, 4.9), stopped("never", "unavailable")]
     after = [
@@ -99,6 +99,27 @@ def test_run_folders(tmp_path):
     after += [stopped("e", "timeout"), stopped("near", "timeout"), stopped("never", "unavailable"), timed("f", 100, 1)]
     found = verdicts(stored(tmp_path / "base", before).folder, stored(tmp_path / "new", after).folder)
     assert list(found.values()) == ["same", "slower", "wrong", "vanished", "slower", "ambiguous", "new"]
+
+
+def test_what_is_in_doubt_is_never_a_regression(tmp_path):
+    before = [timed(name, 100, 1e-3) for name in "abcde"]
+    after = [
+        timed("a", 100, 0.1, disturbed=True),
+        Cell("b", 100, 1, status="timeout", disturbed=True),
+        timed("c", 100, 2e-3, low=0.9e-3),
+        timed("d", 100, 0.1, disturbed=True, status="wrong"),
+    ]
+    new = stored(tmp_path / "new", after, backends=[BackendInfo("e")], asked_sizes=[100])
+    found = verdicts(stored(tmp_path / "base", before).folder, new.folder)
+    assert list(found.values()) == ["ambiguous", "ambiguous", "ambiguous", "wrong", "ambiguous"]
+
+
+def test_runs_of_different_patterns_say_so(cli, tmp_path):
+    stored(tmp_path / "new", [timed("fused", 100, 1e-3, pattern="typical")])
+    stored(tmp_path / "base", [timed("fused", 100, 1e-3)])
+    done = cli("compare", "base", "new")
+    assert done.returncode == 2 and "--pattern independent" in done.stderr
+    assert cli("compare", ROOT / "tests/format-1", ROOT / "tests/format-1").returncode == 0
 
 
 def test_other_machines_need_a_reference(cli, tmp_path):

@@ -10,13 +10,14 @@ import distributed
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import wait_until
 from dask.callbacks import Callback
 from oracles import PLANE, noisy, same_fit
-from test_sweep import wait_until
 
 import scaleup
-from scaleup.harness.problems import Problem
-from scaleup.harness.runtimes.cluster import ClusterRuntime
+from scaleup.harness.measuring.runtimes.cluster import ClusterRuntime
+from scaleup.records.problem import Problem
+from scaleup.tasks.data import Data
 
 X, Y = noisy(20_000, 3)
 
@@ -99,11 +100,11 @@ def test_a_worker_killed_mid_fit_changes_nothing(cluster, tmp_path):
 
 
 def test_workers_make_the_same_data(cluster):
-    problem, runtime = Problem(100_001, 8), ClusterRuntime(1, cluster.scheduler_address)
+    data, runtime = Data(Problem(100_001, 8, pattern="typical")), ClusterRuntime(1, cluster.scheduler_address)
     with distributed.get_client():
-        placed = runtime.place(problem, "host")
+        placed = runtime.place(data, "host")
         assert placed[0].npartitions > 1
-        assert all(np.array_equal(a.compute(), b) for a, b in zip(placed, problem.arrays(1), strict=True))
+        assert all(np.array_equal(a.compute(), b) for a, b in zip(placed, data.whole(), strict=True))
     runtime._client.close()
 
 

@@ -16,12 +16,14 @@ from oracles import digits, noisy, same_fit
 from test_kernels import errors
 
 import scaleup
-from scaleup.harness import measuring
-from scaleup.harness.problems import Problem
-from scaleup.harness.runtimes.gpu import GpuRuntime
-from scaleup.records.model import Cell, Settings
+from scaleup.harness.measuring.runtimes.gpu import GpuRuntime
+from scaleup.harness.measuring.seat import Seat
+from scaleup.harness.planning import outcomes, visits
+from scaleup.records.model import Cell
 from scaleup.regression.fitting import fit_source
 from scaleup.regression.sources.held import source_of
+from scaleup.tasks.data import Data
+from scaleup.tasks.ols import OLS
 from scaleup_kernels.passes import summed
 
 INTERPRETING = os.environ.get("TRITON_INTERPRET") == "1"
@@ -115,7 +117,7 @@ def test_the_portable_path(monkeypatch, shape, precise):
 
 @pytest.mark.parametrize(("condition", "scale"), [(1, 1), (1e8, 1), (1, 1e200)])
 def test_streaming_from_the_host(monkeypatch, condition, scale):
-    monkeypatch.setattr("scaleup_kernels.gpu.upload._PIECE_VALUES", 3000)
+    monkeypatch.setattr("scaleup_kernels.upload._PIECE_VALUES", 3000)
     X, y = noisy(4000, 3, condition=condition)
     X *= scale
     fit = fit_source(source_of(X, y, False, 2, "cpu"), True, None)  # torch's CPU stands in for the device
@@ -170,14 +172,15 @@ def test_the_harness_on_an_asynchronous_device(monkeypatch, placement, work, sta
         device.queued += work
         return [1.0], 3.0
 
-    settings = Settings([100], [1], ["float64"], [1], [None], 5, 1 << 30)
-    monkeypatch.setattr(
-        measuring, "_loaded", measuring._Loaded(scaleup.Backend("b", fit), fit, GpuRuntime(1, device), settings)
-    )
-    cell = measuring.measure(Cell("b", 100, 1, "float64", placement), Problem(100, 1)).cell
-    assert (cell.status, seen, cell.details["tf32"]) == (status, {placement == "device"}, "False")
+    monkeypatch.setattr("scaleup.harness.measuring.runtimes.gpu._PEAK_SIDE", 64)
+    cell = Cell("b", 100, 1, placement=placement, data_bytes=1600)
+    seat = Seat(scaleup.Backend("b", fit), fit, GpuRuntime(1, device), OLS, cell, Data(cell.problem), None, 5)
+    found = seat.visit(None)
+    cell = visits.with_times(cell, [visits.Visit(0, found.samples.seconds)])
+    cell = outcomes.with_floors(cell, [found.floors], on_gpu=True)
+    assert (cell.status, seen, found.details["tf32"]) == (status, {placement == "device"}, "False")
     assert min(cell.samples) >= work and cell.floor_seconds >= 0.01 and ("beats the floor" in cell.reason) == (not work)
-    assert (cell.peak_gpu_bytes, cell.transfer_seconds is None) == (
+    assert (found.peak_gpu_bytes, cell.transfer_seconds is None) == (
         (2600, True) if placement == "device" else (1000, False)
     )
 

@@ -1,6 +1,9 @@
 import csv
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from conftest import ROOT
@@ -64,7 +67,7 @@ def test_the_plot(run):
     assert {
         "fused",
         "gpu (from host)",
-        "reading the data once",
+        "floor: one read, or the arithmetic",
         "sending it to the GPU",
         "stopped here",
         "wrong answer",
@@ -116,7 +119,46 @@ def test_stored_runs_open_whole():
     for folder in folders:
         lines = [json.loads(line) for line in (folder / "cells.jsonl").read_text().splitlines()]
         cells = scaleup.load(folder).cells
-        assert lines and all(line.items() <= vars(cell).items() for line, cell in zip(lines, cells, strict=True))
+        assert 0 < len(lines) == len(cells)
+        assert all(any(line.items() <= vars(cell).items() for cell in cells) for line in lines)
+
+
+def test_format_1_is_migrated_and_drawn(tmp_path):
+    run = scaleup.load(ROOT / "tests/format-1")
+    assert {(cell.task, cell.pattern, cell.input, cell.disturbed) for cell in run.cells} == {
+        ("ols", "independent", "c", False)
+    }
+    assert all(cell.low < cell.seconds < cell.high for cell in run.cells if cell.seconds)
+    assert all(bool(cell.cause) == (cell.status == "skipped") for cell in run.cells) and not run.left_out
+    write_outputs([run], tmp_path)
+    assert "independent data" in (tmp_path / "report.html").read_text()
+
+
+def test_a_disturbed_cell_is_shown_and_decides_nothing(cli, tmp_path):
+    cells = [timed("a", 100, 1e-3), timed("a", 1000, 9e-3, disturbed=True), timed("a", 10**4, 1e-3, disturbed=True)]
+    cells += [timed("b", 100, 2e-3), timed("b", 1000, 2e-3, samples=[2e-3], cores=2.0)]
+    run = stored(tmp_path / "run", cells, asked_sizes=[100, 1000, 10**4])
+    (curves,) = panels_of([run]).values()
+    assert dict(answers(curves))["Fastest correct backend"] == (
+        "a at 1e2 rows; b at 1e3 rows, leaving aside a (disturbed); undecided at 1e4 rows, where the machine was busy."
+    )
+    assert [row[:5] for row in ranking(curves)] == [
+        ("?", "a", "1e4", "1 ms", "disturbed"),
+        ("2", "b (used 2.0 cores)", "1e3", "2 ms", "1 sample"),
+    ]
+    assert "disturbed" in {entry.get_text().strip() for entry in plot_scaling([run]).legends[0].texts}
+    shown = cli("report", run.folder).stdout
+    assert shown.startswith("The machine was busy") and "1 cell left out" in shown
+    assert "The machine was busy" in (run.folder / "report.html").read_text().partition("<h2")[0]
+
+
+def test_a_plain_terminal(run):
+    script = f"import scaleup; scaleup.load({str(ROOT / 'tests/format-1')!r}).table()"
+    for arguments in (["-c", script], ["-m", "scaleup", "report", run.folder]):
+        done = subprocess.run(
+            [sys.executable, *arguments], env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
+        )
+        assert done.returncode == 0 and b" us " in done.stdout, done.stderr
 
 
 @pytest.mark.parametrize("width", [1280, 375])
@@ -138,5 +180,5 @@ def test_the_page_in_a_browser(run, width):
         assert page.title() == "scaleup report" and "<img src=x" in page.inner_text("#table")
         for first in ("0.001 µs", "1 s"):
             page.get_by_role("button", name="time").click()
-            assert page.inner_text("#table tbody tr td:nth-child(9)") == first
+            assert page.inner_text("#table tbody tr td:nth-child(6)") == first
         assert not problems

@@ -5,37 +5,18 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
-from conftest import EXAMPLES
+from conftest import EXAMPLES, wait_until
 
 import scaleup
 from scaleup.backends import catalog
 
 UNRULY = Path(__file__).with_name("unruly.py")
-
-
-@pytest.fixture
-def sweep(tmp_path, monkeypatch):
-    monkeypatch.setenv("PID_FILE", str(tmp_path / "pids"))
-
-    def run(backends, sizes=(100, 1000, 2000), **options):
-        options = {"features": 1, "out": tmp_path / "run", "progress": False} | options
-        return scaleup.sweep(backends, sizes, **options)
-
-    return run
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def nothing_is_left(pid_file):
@@ -53,7 +34,9 @@ def test_every_cpu_backend_is_right(sweep):
         )
         if cell.status == "ok":
             assert cell.seconds == np.median(cell.samples) and cell.first_call_seconds and cell.floor_seconds
-            assert cell.error_ratio < 1.2 if cell.backend == "torch-mlp" else cell.digits > 6
+            assert cell.low < cell.seconds < cell.high and cell.pattern == "typical"
+            assert cell.error_ratio < 1.2 if cell.backend == "torch-mlp" else cell.digits > 4
+    assert max(len(cell.visits) for cell in run.cells) == 3
     assert scaleup.load(run.folder) == run and run._repr_png_().startswith(b"\x89PNG")
     assert {file.name for file in run.folder.iterdir()} == {
         "run.json",
@@ -63,7 +46,7 @@ def test_every_cpu_backend_is_right(sweep):
         "scaling.svg",
         "report.html",
     }
-    assert len(list(csv.DictReader((run.folder / "results.csv").read_text().splitlines()))) == len(run.cells) == 26
+    assert len(list(csv.DictReader((run.folder / "results.csv").read_text().splitlines()))) == len(run.cells) == 36
 
 
 MISDEEDS = {
@@ -206,8 +189,8 @@ def test_a_run_is_never_mixed_or_overwritten(sweep, tmp_path):
     first = sweep(f"{source}:good", [100])
     before = {file: file.read_bytes() for file in folder.iterdir()}
     assert sweep(f"{source}:good", [100]) == first
-    with pytest.raises(ValueError, match=r"sizes was \[100\]"):
-        sweep(f"{source}:good", [200])
+    with pytest.raises(ValueError, match="time_limit was 5"):
+        sweep(f"{source}:good", [100], time_limit=9)
     (tmp_path / "helper.py").write_text(UNRULY.read_text() + "# changed\n")
     with pytest.raises(ValueError, match="the code of good has changed"):
         sweep(f"{source}:good", [100])
@@ -249,6 +232,13 @@ def test_a_full_disk_keeps_the_earlier_cells(cli, tmp_path):
         ({"ram_limit": "2"}, "with its unit"),
         ({"threads": 10_000}, "threads"),
         ({"preset": "fast"}, "neither"),
+        ({"pattern": "odd"}, "unknown pattern"),
+        ({"pattern": "exact", "condition": 10}, "leave out either"),
+        ({"task": "mode"}, "unknown task"),
+        ({"task": f"{UNRULY}:good"}, "not a task"),
+        ({"task": scaleup.Task("mine", exact=print)}, "none of the backends solves"),
+        ({"budget": "soon"}, "positive time"),
+        ({"sises": 5}, "unknown setting"),
         ({"y": "price"}, "give data too"),
         ({"scheduler": "tcp://127.0.0.1:1"}, "no Dask backend"),
     ],

@@ -1,6 +1,7 @@
 """Backends that misbehave at 1000 rows, and fit properly at every other size."""
 
 import ctypes
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -77,3 +78,43 @@ def slow_prepare(X, y):
 asynchronous = scaleup.Backend(
     "asynchronous", launch, prepare=slow_prepare, synchronize=lambda: time.sleep(_pending.pop())
 )
+
+
+def spins(X, y):
+    end = time.process_time() + 0.03
+    while time.process_time() < end:
+        pass
+    return good(X, y)
+
+
+def lingers(X, y):
+    Path(os.environ["PID_FILE"]).touch()
+    time.sleep(0.3)
+    return good(X, y)
+
+
+def remembering(key_of):
+    answers = {}
+
+    def fit(X, y):
+        if key_of(X) not in answers:
+            answers[key_of(X)] = good(X, y)
+        return answers[key_of(X)]
+
+    return fit
+
+
+def in_a_pool(method):
+    pools = []
+
+    def fit(X, y):
+        if not pools:
+            pools.append(multiprocessing.get_context(method).Pool(1))
+        return pools[0].apply(good, (X, y))
+
+    return fit
+
+
+remembers_by_shape = remembering(lambda X: X.shape)
+remembers_by_address = remembering(lambda X: X.ctypes.data)
+by_spawn, by_forkserver = in_a_pool("spawn"), in_a_pool("forkserver")

@@ -1,26 +1,29 @@
 """The textbook methods on an array module: NumPy here, CuPy on a GPU."""
 
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
-Answer = tuple[Any, Any]
+from scaleup_kernels.block import Array
+
+#: The slopes and the intercept.
+Answer = tuple[Array, Array]
 
 
-def with_ones(X: Any, xp: Any = np) -> Any:
+def with_ones(X: Array, xp: ModuleType = np) -> Array:
     """The design matrix, in the column order that LAPACK works in."""
     design = xp.empty((len(X), X.shape[1] + 1), X.dtype, order="F")
     design[:, :-1], design[:, -1] = X, 1
     return design
 
 
-def lstsq(X: Any, y: Any, xp: Any = np) -> Answer:
+def lstsq(X: Array, y: Array, xp: ModuleType = np) -> Answer:
     """By SVD. The default cut-off grows with the row count until it discards real columns, so one is given."""
     solution = xp.linalg.lstsq(with_ones(X, xp), y, rcond=np.finfo(np.float64).eps)[0]
     return solution[:-1], solution[-1]
 
 
-def normal(X: Any, y: Any, xp: Any = np) -> Answer:
+def normal(X: Array, y: Array, xp: ModuleType = np) -> Answer:
     """The normal equations, with no copy of X. BLAS sums tall columns several times faster than `sum(axis=0)` does."""
     step = min(len(X), 1 << 18) if xp is np else len(X)  # on the CPU, a vector of ones that stays in cache
     ones, x_sum, y_sum = xp.ones(step, X.dtype), 0, 0
@@ -30,14 +33,14 @@ def normal(X: Any, y: Any, xp: Any = np) -> Answer:
     return solve_normal(X.T @ X, y @ X, x_sum, y_sum, len(X), xp)
 
 
-def solve_normal(xx: Any, xy: Any, x_sum: Any, y_sum: Any, n: int, xp: Any) -> Answer:
+def solve_normal(xx: Array, xy: Array, x_sum: Array, y_sum: Array, n: int, xp: ModuleType) -> Answer:
     """The normal equations with the intercept eliminated. They lose digits as the square of the condition number."""
     mean = x_sum / n
     coef = xp.linalg.solve(xx - x_sum[:, None] * mean, xy - mean * y_sum)
     return coef, y_sum / n - mean @ coef
 
 
-def tsqr(X: Any, y: Any, xp: Any = np, block_values: int = 1 << 25) -> Answer:
+def tsqr(X: Array, y: Array, xp: ModuleType = np, block_values: int = 1 << 25) -> Answer:
     """QR by blocks of rows, each small enough for a 32-bit solver. y rides along as a last column."""
     features = X.shape[1]
     step = max(block_values // (features + 2), 2 * features + 4)
@@ -48,13 +51,13 @@ def tsqr(X: Any, y: Any, xp: Any = np, block_values: int = 1 << 25) -> Answer:
     return solution[:-1], solution[-1]
 
 
-def covariance(X: Any, y: Any) -> Answer:
+def covariance(X: Array, y: Array) -> Answer:
     x_mean, y_mean = X[:, 0].mean(), y.mean()
     dx = X[:, 0] - x_mean
     slope = dx @ (y - y_mean) / (dx @ dx)
     return [slope], y_mean - slope * x_mean
 
 
-def polyfit(X: Any, y: Any) -> Answer:
+def polyfit(X: Array, y: Array) -> Answer:
     slope, intercept = np.polyfit(X[:, 0], y, 1, rcond=np.finfo(np.float64).eps)
     return [slope], intercept

@@ -1,10 +1,9 @@
 """scaleup's own solver."""
 
-from typing import Any
-
 from scaleup.regression.fitting import fit
+from scaleup_kernels.block import Array
 
 
-def fused(X: Any, y: Any, device: str | None = None) -> tuple[Any, Any, dict[str, Any]]:
+def fused(X: Array, y: Array, device: str | None = None) -> tuple[Array, Array, dict[str, object]]:
     result = fit(X, y, device=device)
     return result.coef, result.intercept, {"path": result.path, "rank": result.rank}

@@ -1,15 +1,14 @@
 """GEKKO, which writes the problem to files and runs a nonlinear solver on them."""
 
-from typing import Any
-
 from gekko import GEKKO
 
 from scaleup.backends.arrays import Answer
+from scaleup_kernels.block import HostArray
 
 _REGRESSION = 2
 
 
-def gekko(X: Any, y: Any) -> Answer:
+def gekko(X: HostArray, y: HostArray) -> Answer:
     """Without `remote=False` it would upload the data to a public server."""
     model = GEKKO(remote=False)
     try:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
 
 from scaleup.records.model import Model, RunsOn
 
@@ -12,16 +11,18 @@ class Backend:
     """The full form. A plain function `f(X, y) -> (coef, intercept)` stands for `Backend(f.__name__, f)`."""
 
     name: str
-    #: The timed call, or "module:function" to import it only in the worker. It returns (coef, intercept), with a dict
-    #: of details to record as an optional third item. A network returns a function that predicts y from X.
-    fit: Callable[..., Any] | str
+    #: The timed call, or "module:function" to import it only in the worker. For least squares it returns (coef,
+    #: intercept), then optionally a dict of details to record. A network returns a function that predicts y from X.
+    fit: Callable[..., object] | str
     _: KW_ONLY
-    #: Untimed, once a cell: turns (X, y) into the arguments of `fit`.
-    prepare: Callable[[Any, Any], tuple[Any, ...]] | None = None
+    #: Untimed, before a cell's first call in a process. Turns the task's arguments, (X, y), into those of `fit`.
+    prepare: Callable[..., Sequence[object]] | None = None
     #: Waits for work that `fit` left running. The clock stops after it.
     synchronize: Callable[[], object] | None = None
     #: Keyword arguments for `fit`.
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
+    #: The names of the tasks that it solves. None is whichever is asked for.
+    tasks: Sequence[str] | None = None
     model: Model = "linear"
     runs_on: RunsOn = "numpy"
     dtypes: Sequence[str] = ("float64", "float32")

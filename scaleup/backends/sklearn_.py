@@ -1,16 +1,15 @@
 """scikit-learn."""
 
-from typing import Any
-
 from sklearn import config_context
 from sklearn.linear_model import LinearRegression
 
 from scaleup.backends.arrays import Answer
+from scaleup_kernels.block import HostArray
 
 _KEEP_EVERY_COLUMN = {"tol": 0} if "tol" in LinearRegression().get_params() else {}
 
 
-def sklearn(X: Any, y: Any) -> Answer:
+def sklearn(X: HostArray, y: HostArray) -> Answer:
     """With `tol=0`, where the version has it: the default is a rank cut-off that drops real columns."""
     with config_context(assume_finite=True):
         model = LinearRegression(**_KEEP_EVERY_COLUMN).fit(X, y)

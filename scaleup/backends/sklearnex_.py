@@ -1,15 +1,14 @@
 """The oneDAL extension for scikit-learn."""
 
-from typing import Any
-
 from sklearnex import config_context
 from sklearnex.linear_model import LinearRegression
 
 from scaleup.backends.arrays import Answer
 from scaleup.host import default_threads
+from scaleup_kernels.block import HostArray
 
 
-def sklearnex(X: Any, y: Any) -> Answer:
+def sklearnex(X: HostArray, y: HostArray) -> Answer:
     """oneDAL solves the normal equations and leaves X as it is, so it needs no copy."""
     with config_context(assume_finite=True):
         model = LinearRegression(copy_X=False, n_jobs=default_threads()).fit(X, y)

@@ -1,13 +1,12 @@
 """torch's linear algebra, on the CPU or a GPU. `as_tensor` moves host data, and costs nothing otherwise."""
 
-from typing import Any
-
 import torch
 
 from scaleup.backends.arrays import Answer, solve_normal
+from scaleup_kernels.block import Array
 
 
-def lstsq(X: Any, y: Any, device: str = "cpu") -> Answer:
+def lstsq(X: Array, y: Array, device: str = "cpu") -> Answer:
     """By QR. The CPU's default driver has a cut-off that discards real columns on tall float32 data."""
     X, y = torch.as_tensor(X, device=device), torch.as_tensor(y, device=device)
     design = torch.cat([X.T, X.new_ones(1, len(X))]).T
@@ -15,7 +14,7 @@ def lstsq(X: Any, y: Any, device: str = "cpu") -> Answer:
     return solution[:-1], solution[-1]
 
 
-def normal(X: Any, y: Any, device: str = "cpu") -> Answer:
+def normal(X: Array, y: Array, device: str = "cpu") -> Answer:
     """The normal equations, with no copy of X. One feature goes as a vector, whose dot product is faster."""
     X, y = torch.as_tensor(X, device=device), torch.as_tensor(y, device=device)
     x = X.squeeze(1)

@@ -1,15 +1,16 @@
 """A small neural network, to show what the general tool costs on a problem that has a formula."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import nn
 
+from scaleup_kernels.block import Array
+
 _HIDDEN, _FEWEST_STEPS, _SCALING_ROWS = 16, 300, 65_536
 
 
-def mlp(X: Any, y: Any, device: str = "cpu") -> Callable[[Any], Any]:
+def mlp(X: Array, y: Array, device: str = "cpu") -> Callable[[Array], Array]:
     """One hidden layer, trained by AdamW from fresh seeded weights, over every row at least once.
 
     Gradient descent diverges on unscaled data, so each batch is standardised. The rows are already in random order.
@@ -20,7 +21,7 @@ def mlp(X: Any, y: Any, device: str = "cpu") -> Callable[[Any], Any]:
     torch.manual_seed(0)
     network = nn.Sequential(nn.Linear(X.shape[1], _HIDDEN), nn.Tanh(), nn.Linear(_HIDDEN, 1)).to(device)
 
-    def forward(rows: Any) -> Any:
+    def forward(rows: Array) -> Array:
         return network(((rows - x_mean) / x_scale).float())
 
     batch = min(max(len(X) // _FEWEST_STEPS, 256), 8192 if device == "cpu" else 1 << 18)
@@ -36,4 +37,4 @@ def mlp(X: Any, y: Any, device: str = "cpu") -> Callable[[Any], Any]:
         (errors.square().sum() / min(batch, len(X))).backward()
         optimiser.step()
         schedule.step()
-    return lambda rows: (forward(torch.as_tensor(rows, device=device)).detach() * y_scale + y_mean)[:, 0]
+    return lambda rows: (torch.detach(forward(torch.as_tensor(rows, device=device))) * y_scale + y_mean)[:, 0]

@@ -1,49 +1,44 @@
 """The commands around sweeps."""
 
 import sys
+from collections.abc import Callable
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 from typer import Argument, Exit, Option
 
 from scaleup import text
 from scaleup.errors import InputError
+from scaleup.harness.options import FLAGS, Options
 
 
-def _flag(metavar: str, description: str) -> Any:
+def _flag(metavar: str, description: str) -> object:
     return Option(metavar=metavar, help=description, show_default=False)
 
 
+def _with_a_sweeps_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Spell out the command's last parameter, `**flags`, where typer looks for options."""
+    *named, _ = signature(command).parameters.values()
+    for name, flag in FLAGS.items():
+        annotation = Annotated[str | None, _flag(flag.metavar, flag.help)]
+        named.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+    vars(command)["__signature__"] = signature(command).replace(parameters=named)
+    return command
+
+
+@_with_a_sweeps_flags
 def run(
     preset: Annotated[
         str | None, Argument(metavar="[PRESET | FILE.toml]", help="cpu (the default), quick, gpu, accuracy or dask.")
     ] = None,
-    backends: Annotated[str | None, _flag("A,B", "Names, file.py:function or module:function.")] = None,
-    sizes: Annotated[str | None, _flag("ROWS", "A list, 1e2,1e5; or a range, 1e2:1e8.")] = None,
-    features: Annotated[str | None, _flag("1,8", "Feature counts.")] = None,
-    dtype: Annotated[str | None, _flag("TYPES", "float64, float32 or both.")] = None,
-    threads: Annotated[str | None, _flag("N", "Thread counts. By default, every usable processor.")] = None,
-    condition: Annotated[str | None, _flag("1e6", "Condition numbers of the generated data.")] = None,
-    time_limit: Annotated[str | None, _flag("SECONDS", "For one fit.")] = None,
-    ram_limit: Annotated[
-        str | None, _flag("2GiB", "For the data and the fit. By default, 80% of what is free.")
-    ] = None,
-    gpu_limit: Annotated[str | None, _flag("2GiB", "For the GPU's memory.")] = None,
-    data: Annotated[str | None, _flag("FILE", "Sweep over samples of this table, as `scaleup fit` reads it.")] = None,
-    y: Annotated[str | None, _flag("COLUMN", "The table's response.")] = None,
-    x: Annotated[str | None, _flag("A,B", "The table's features. By default, its other numeric columns.")] = None,
-    missing: Annotated[str | None, _flag("raise|drop", "What to do with the table's incomplete rows.")] = None,
-    decimal: Annotated[str | None, _flag(".|,", "The table's decimal mark, if the file leaves it open.")] = None,
-    sheet: Annotated[str | None, _flag("NAME", "The table's sheet, if it is in a workbook of several.")] = None,
-    scheduler: Annotated[str | None, _flag("ADDRESS", "A running Dask scheduler, for the Dask backends.")] = None,
-    out: Annotated[str | None, _flag("DIR", "The run folder. The same command resumes there.")] = None,
+    **flags: str | None,
 ) -> None:
     """Time backends over growing data, under limits, checking every answer."""
-    given = dict(locals())
     from scaleup.api import sweep
 
     try:
-        finished = sweep(**given)
+        finished = sweep(preset=preset, **cast(Options, flags))
     except KeyboardInterrupt as stop:
         print(text.printable(" ".join(["Interrupted.", *getattr(stop, "__notes__", [])])), file=sys.stderr)
         raise Exit(130) from None
@@ -56,7 +51,7 @@ def backends() -> None:
     from scaleup.api import require_posix
 
     require_posix()
-    from scaleup.harness.roster import everything
+    from scaleup.harness.supervising.roster import everything
     from scaleup.report.terminal import print_table
 
     rows = [

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from scaleup import text
 from scaleup.errors import InputError
@@ -28,12 +27,26 @@ class Case:
     problem: str = ""
     #: The limit, if it has no timing because it was over it.
     time_limit: float | None = None
+    #: It gave an answer, and that was wrong.
+    is_wrong: bool = False
+    #: Why its time, or its lack of one, can decide nothing.
+    doubt: str = ""
+    #: A sweep's interval of the time, which spans several processes; and its time to read the data.
+    interval: tuple[float, float] | None = None
+    read_seconds: float | None = None
+
+    @property
+    def typical(self) -> float:
+        """Noise only ever adds time, so a process is represented by its fastest sample."""
+        return statistics.median(map(min, self.rounds))
 
 
 @dataclass(frozen=True)
 class Suite:
     cases: dict[str, Case]
-    hardware: Mapping[str, Any] = field(default_factory=dict)
+    hardware: Mapping[str, object] = field(default_factory=dict)
+    #: Those of a sweep's generated data.
+    patterns: frozenset[str] = frozenset()
 
 
 def read(path: Path) -> Suite:
@@ -54,37 +67,59 @@ def read(path: Path) -> Suite:
 
 def relative_to(suite: Suite, backend: str) -> Suite:
     """Times as multiples of one backend's on the same problem, which carry from one machine to another."""
-    units = {case.problem: case.rounds for case in suite.cases.values() if case.backend == backend and case.rounds}
+    units = {case.problem: case for case in suite.cases.values() if case.backend == backend and case.rounds}
     if not units:
         raise InputError(f"the reference {text.listed([backend])} has no timing on one side: name a backend in both")
-    cases = {}
-    for name, case in suite.cases.items():
-        if case.backend != backend and case.problem in units:
-            unit = statistics.median(map(min, units[case.problem]))
-            rounds = [[seconds / unit for seconds in samples] for samples in case.rounds]
-            cases[name] = replace(case, rounds=rounds, time_limit=case.time_limit and case.time_limit / unit)
-    return Suite(cases)
+    others = {name: case for name, case in suite.cases.items() if case.backend != backend and case.problem in units}
+    cases = {name: _in_units(case, units[case.problem]) for name, case in others.items()}
+    return Suite(cases, patterns=suite.patterns)
+
+
+def _in_units(case: Case, unit: Case) -> Case:
+    seconds = unit.typical
+    interval = None
+    if case.interval and unit.interval:
+        (low, high), (unit_low, unit_high) = case.interval, unit.interval
+        interval = low / unit_high, high / unit_low
+    return replace(
+        case,
+        rounds=[[sample / seconds for sample in samples] for samples in case.rounds],
+        time_limit=case.time_limit and case.time_limit / seconds,
+        doubt=case.doubt or (unit.doubt and f"its reference: {unit.doubt}"),
+        interval=interval,
+        read_seconds=None,
+    )
 
 
 def _from_run(run: Run) -> Suite:
-    cases, several = {}, len(run.settings.threads) > 1
-    for cell in run.cells:
-        problem = _problem(cell, several) + (f" of {run.settings.data['digest']}" if run.settings.data else "")
-        failure = "" if cell.status == "ok" else f"{cell.status}: {cell.reason}"
-        rounds = [cell.samples or [cell.seconds]] if cell.seconds and not failure else []
-        name = f"{cell.backend}{' on device' * (cell.placement == 'device')} {problem}"
-        case = Case(rounds, failure, cell.digits, cell.peak_bytes, None, cell.backend, problem)
-        cases[name] = replace(case, time_limit=run.settings.time_limit) if _out_of_time(cell) else case
-    return Suite(cases, {**run.machine.hardware, "threads": run.settings.threads})
+    left_out = {key: key.cell() for key in run.left_out}
+    cases = {}
+    for cell in (*run.cells, *left_out.values()):
+        # Runs that each used one thread count are compared whatever the counts were.
+        named = cell if len(run.settings.threads) > 1 else replace(cell, threads=0)
+        table = f", of {run.settings.data['digest']}" if run.settings.data else ""
+        case = Case([], backend=cell.backend, problem=named.description + table)
+        cases[named.label + table] = (
+            replace(case, doubt="left out") if cell.key in left_out else _filled(case, cell, run)
+        )
+    patterns = frozenset(cell.pattern for cell in run.cells if cell.pattern)
+    return Suite(cases, {**run.machine.hardware, "threads": run.settings.threads}, patterns)
 
 
-def _out_of_time(cell: Cell) -> bool:
-    return cell.status == "timeout" or (cell.status == "skipped" and " time " in cell.reason)
-
-
-def _problem(cell: Cell, with_threads: bool) -> str:
-    extras = f" {cell.threads} threads" * with_threads + (f" condition {cell.condition:g}" if cell.condition else "")
-    return f"{text.rows(cell.n)} x {cell.features} {cell.dtype}{extras}"
+def _filled(case: Case, cell: Cell, run: Run) -> Case:
+    is_timed = cell.status == "ok" and cell.seconds
+    return replace(
+        case,
+        rounds=[cell.samples or [cell.seconds or 0]] if is_timed else [],
+        failure="" if cell.status == "ok" else f"{cell.status}: {cell.reason}",
+        digits=cell.digits,
+        memory=cell.peak_bytes,
+        time_limit=run.settings.time_limit if cell.is_out_of_time else None,
+        is_wrong=cell.status == "wrong",
+        doubt="disturbed" if cell.disturbed else "",
+        interval=(cell.low, cell.high) if cell.low and cell.high else None,
+        read_seconds=cell.read_seconds,
+    )
 
 
 def _from_json(file: Path) -> Suite:
@@ -99,9 +134,10 @@ def _from_json(file: Path) -> Suite:
             digits, memory, threshold = (
                 None if extra.get(key) is None else float(extra[key]) for key in ("digits", "peak_bytes", "threshold")
             )
+            failure = str(extra.get("failure", ""))
             labels = str(extra.get("backend", entry["name"])), str(extra.get("problem", ""))
             cases[entry.get("fullname", entry["name"])] = Case(
-                [samples], str(extra.get("failure", "")), digits, memory, threshold, *labels
+                [samples], failure, digits, memory, threshold, *labels, is_wrong=bool(failure)
             )
         machine = content.get("machine_info") or {}
         cpu = machine.get("cpu") or {}
@@ -119,6 +155,7 @@ def _joined(cases: list[Case]) -> Case:
         cases[0],
         rounds=[samples for case in cases for samples in case.rounds],
         failure=next((case.failure for case in cases if case.failure), ""),
+        is_wrong=any(case.is_wrong for case in cases),
         digits=min(digits, default=None),
         memory=statistics.median(memory) if memory else None,
     )

@@ -1,4 +1,4 @@
-"""The verdict on each case. Noise only ever adds time, so a process is represented by its fastest sample."""
+"""The verdict on each case."""
 
 import math
 import statistics
@@ -21,6 +21,8 @@ FEWEST_PAIRS = 4
 _FALSE_ALARM, _FALSE_CALM = 0.001, 0.05
 #: The spread of a log ratio between two processes, where it has to be assumed; and the least that is believed.
 _ASSUMED_NOISE, _LEAST_NOISE = 0.08, 0.05
+#: A shorter read of the data says nothing about the state of the machine.
+_TELLING_READ_SECONDS = 1e-3
 _LOST_DIGITS = 1.0
 #: Memory is clearly more when it has grown by both this factor and these bytes.
 _MORE_MEMORY, _MEMORY_NOISE = 1.25, 32 << 20
@@ -46,8 +48,11 @@ def compare(base: Suite, new: Suite, threshold: float = DEFAULT_THRESHOLD) -> li
         keys = [key for key in {**base.hardware, **new.hardware} if base.hardware.get(key) != new.hardware.get(key)]
         what = "; ".join(f"{key} {base.hardware.get(key)} against {new.hardware.get(key)}" for key in keys)
         raise InputError(f"the runs are from different machines ({what}): compare ratios with --reference BACKEND")
+    if base.patterns and new.patterns and not base.patterns & new.patterns:
+        was, now = (",".join(sorted(suite.patterns)) for suite in (base, new))
+        raise InputError(f"the base has the data pattern {was}, and the new run {now}: run it with --pattern {was}")
     both = [(case, new.cases[name]) for name, case in base.cases.items() if name in new.cases]
-    changes = [math.log(_typical(b) / _typical(a)) for a, b in both if a.rounds and b.rounds]
+    changes = [math.log(b.typical / a.typical) for a, b in both if a.rounds and b.rounds and not (a.doubt or b.doubt)]
     margin = _unpaired_margin(changes)
     findings = [
         _judge(name, base.cases.get(name), new.cases.get(name), threshold, margin) for name in base.cases | new.cases
@@ -59,43 +64,65 @@ def failed(findings: list[Finding]) -> bool:
     return any(finding.verdict in FAILING for finding in findings)
 
 
-def _typical(case: Case) -> float:
-    return statistics.median(map(min, case.rounds))
-
-
 def _judge(name: str, base: Case | None, new: Case | None, threshold: float, margin: float) -> Finding | None:
-    if new and new.failure and new.rounds:
-        return Finding(name, "wrong", detail=new.failure)
-    if not (base and base.rounds):
-        if new and new.failure.startswith("wrong") and not (base and base.failure):
-            return Finding(name, "wrong", detail=new.failure)
-        return Finding(name, "new", new_seconds=_typical(new)) if new and new.rounds else None
-    before = _typical(base)
-    if not new:
+    before = base.typical if base and base.rounds else None
+    after = new.typical if new and new.rounds else None
+    never_ran = base is not None and base.failure and before is None and after is None
+    if new and new.is_wrong and not never_ran:
+        return Finding(name, "wrong", before, detail=new.failure)
+    if base is None or before is None:
+        return Finding(name, "new", new_seconds=after) if after else None
+    if new is None:
         return Finding(name, "vanished", before, detail="it was not measured")
-    threshold = next(value for value in (new.threshold, base.threshold, threshold) if value is not None)
-    if new.time_limit:
-        clear = math.log(new.time_limit / before) > max(margin, math.log1p(threshold))
-        return Finding(name, "slower" if clear else "ambiguous", before, detail=new.failure)
-    if not new.rounds:
-        return Finding(name, "wrong" if new.failure.startswith("wrong") else "vanished", before, detail=new.failure)
-    after = _typical(new)
-    if base.digits is not None and new.digits is not None and new.digits < base.digits - _LOST_DIGITS:
-        return Finding(name, "less accurate", before, after, detail=f"{base.digits:.1f} to {new.digits:.1f} digits")
-    was, now = base.memory, new.memory
-    if was is not None and now is not None and now > max(_MORE_MEMORY * was, was + _MEMORY_NOISE):
-        return Finding(name, "more memory", before, after, detail=f"{text.size(was)} to {text.size(now)}")
+    if after is not None and (loss := _loss(base, new)):
+        return Finding(name, loss[0], before, after, detail=loss[1])
+    if after is None and not (new.time_limit or new.doubt):
+        return Finding(name, "vanished", before, detail=new.failure)
+    if doubt := new.doubt or base.doubt:
+        return Finding(name, "ambiguous", before, after, detail=doubt)
+
+    threshold = math.log1p(next(value for value in (new.threshold, base.threshold, threshold) if value is not None))
+    if after is None:
+        assert new.time_limit
+        is_clear = math.log(new.time_limit / before) > max(margin, threshold)
+        return Finding(name, "slower" if is_clear else "ambiguous", before, detail=new.failure)
     if len(base.rounds) == len(new.rounds) >= FEWEST_PAIRS:
         changes = [math.log(min(b) / min(a)) for a, b in zip(base.rounds, new.rounds, strict=True)]
-        verdict, change = paired_verdict(changes, math.log1p(threshold))
+        verdict, change = paired_verdict(changes, threshold)
         return Finding(name, verdict, before, after, math.exp(change), f"{len(changes)} pairs")
-    change = math.log(after / before)
-    if abs(change) <= math.log1p(threshold):
-        return Finding(name, "same", before, after, after / before)
+    return Finding(name, _unpaired_verdict(base, new, threshold, margin), before, after, after / before)
+
+
+def _loss(base: Case, new: Case) -> tuple[Verdict, str] | None:
+    """Of accuracy or of memory, which a busy machine does not excuse."""
+    if base.digits is not None and new.digits is not None and new.digits < base.digits - _LOST_DIGITS:
+        return "less accurate", f"{base.digits:.1f} to {new.digits:.1f} digits"
+    was, now = base.memory, new.memory
+    if was is not None and now is not None and now > max(_MORE_MEMORY * was, was + _MEMORY_NOISE):
+        return "more memory", f"{text.size(was)} to {text.size(now)}"
+    return None
+
+
+def _unpaired_verdict(base: Case, new: Case, threshold: float, margin: float) -> Verdict:
+    change = math.log(new.typical / base.typical)
+    if abs(change) <= threshold:
+        return "same"
     # Widely spread samples may not have shown their true minimum.
-    doubt = margin + sum(_looseness(case) for case in (base, new))
-    verdict = "ambiguous" if abs(change) <= doubt else "slower" if change > 0 else "faster"
-    return Finding(name, verdict, before, after, after / before)
+    doubt = margin + _looseness(base) + _looseness(new)
+    if base.read_seconds and new.read_seconds and base.read_seconds > _TELLING_READ_SECONDS:
+        drift = math.log(new.read_seconds / base.read_seconds)
+        if drift * change > 0:  # the machine itself has moved the same way
+            doubt += abs(drift)
+    if abs(change) <= doubt or _overlap(base, new):
+        return "ambiguous"
+    return "slower" if change > 0 else "faster"
+
+
+def _overlap(base: Case, new: Case) -> bool:
+    if not (base.interval and new.interval):
+        return False
+    lows, highs = zip(base.interval, new.interval, strict=True)
+    return bool(max(lows) <= min(highs))
 
 
 def paired_verdict(changes: list[float], threshold: float) -> tuple[Verdict, float]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scaleup import text
 from scaleup.gate.judgement import FAILING, Finding, failed
-from scaleup.report.terminal import console, print_table
+from scaleup.report.terminal import print_table, say
 
 _HEADINGS = ("verdict", "base", "new", "change", "case")
 
@@ -18,7 +18,7 @@ def publish(findings: list[Finding], markdown: Path | None, relative: bool = Fal
     counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(f.verdict for f in ordered).items())
     outcome = f"{'Regression' if failed(findings) else 'No regression'}: {counts}."
     print_table("", _HEADINGS, rows, right=(1, 2, 3))
-    console().print(outcome)
+    say(outcome)
     if markdown:
         lines = [_HEADINGS, ("---", "--:", "--:", "--:", "---"), *([*row[:-1], _escaped(row[-1])] for row in rows)]
         with markdown.open("a", encoding="utf-8") as file:

@@ -1,1 +1,1 @@
-"""Measuring: problems and their exact answers, workers under limits, and the sweep."""
+"""The sweep, split by who runs the code: `planning` decides, `supervising` drives, `measuring` runs in workers."""

@@ -1,30 +1,44 @@
 """What a run records."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
+
+from scaleup import text
+from scaleup.records.problem import Axes, Problem
 
 Status = Literal["ok", "wrong", "timeout", "oom", "error", "skipped", "unavailable"]
+#: Why a cell was skipped.
+Cause = Literal["shape", "time", "memory", "no answer"]
 Placement = Literal["host", "device"]
 #: The library that holds a backend's data.
 RunsOn = Literal["numpy", "torch-cuda", "cupy", "rmm", "dask"]
 Model = Literal["linear", "network"]
 
 
-@dataclass(frozen=True)
-class Settings:
-    sizes: list[int]
-    features: list[int]
-    dtypes: list[str]
-    threads: list[int]
-    #: None is the generator's own, well-conditioned data.
-    conditions: list[float | None]
+class TableInfo(TypedDict):
+    """A user's table: its file's name, and a digest of its numbers."""
+
+    file: str
+    columns: list[str]
+    rows: int
+    digest: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Axes):
     time_limit: float
     ram_limit: int
     gpu_limit: int | None = None
     scheduler: str | None = None
-    #: The user's table: its file's name, columns, row count and a digest of its numbers.
-    data: dict[str, Any] | None = None
+    data: TableInfo | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Axes):
+    """The cells that one command asked for. A run that has grown has several."""
+
+    backends: list[str]
 
 
 @dataclass(frozen=True)
@@ -44,13 +58,35 @@ class Machine:
     commit: str | None = None
 
     @property
-    def hardware(self) -> dict[str, Any]:
+    def hardware(self) -> dict[str, object]:
         """What has to be equal for two timings to be comparable."""
         return {"cpu": self.cpu, "cores": self.cores, "memory_gib": self.memory_gib, "gpu": self.gpu}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """Where a user's backend or task is from, and what its code was. All are empty for scaleup's own."""
+
+    origin: str = ""
+    #: Its package's version, or its repository's commit.
+    version: str = ""
+    #: A digest of its file or its pickle.
+    code: str = ""
+    #: For each module that it has imported, a digest of the file, or the version of an installed package.
+    modules: dict[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
-class BackendInfo:
+class TaskInfo(Provenance):
+    name: str
+    #: Whether its data is made from the sweep's table, and so has a pattern and a condition number.
+    uses_table: bool = True
+    #: The kinds of answer that it can score.
+    models: list[str] = field(default_factory=lambda: ["linear", "network"])
+
+
+@dataclass(frozen=True)
+class BackendInfo(Provenance):
     name: str
     model: Model = "linear"
     runs_on: RunsOn = "numpy"
@@ -60,8 +96,8 @@ class BackendInfo:
     note: str = ""
     #: The source of the timed call.
     call: str = ""
-    #: A digest of the backend's code, so that a changed one cannot resume a run.
-    code: str = ""
+    #: None is any task.
+    tasks: list[str] | None = None
     #: Why it cannot run at all, with the status of its cells.
     obstacle: str = ""
     obstacle_status: Status = "unavailable"
@@ -76,41 +112,62 @@ class BackendInfo:
     def placements(self) -> list[Placement]:
         return ["device", "host"] if self.on_gpu else ["host"]
 
+    def solves(self, task: TaskInfo) -> bool:
+        return self.model in task.models and (self.tasks is None or task.name in self.tasks)
 
-class Panel(NamedTuple):
-    """What the cells that can be ranked against each other share, apart from n."""
 
-    features: int
-    dtype: str
-    threads: int
-    condition: float | None
+class Key(NamedTuple):
+    """What tells a cell from the others of its run; or, with a panel for its problem, a curve."""
+
+    backend: str
+    placement: Placement
+    problem: Problem
+
+    def cell(self, data_bytes: int = 0) -> "Cell":
+        """One that is still to be measured."""
+        return Cell(self.backend, **vars(self.problem), placement=self.placement, data_bytes=data_bytes)
 
 
 @dataclass(frozen=True)
-class Cell:
+class _OfBackend:
+    """A base class, so that the backend is a cell's first field."""
+
     backend: str
-    n: int
-    features: int
-    dtype: str
+
+
+@dataclass(frozen=True)
+class Cell(Problem, _OfBackend):
+    """One backend on one problem."""
+
     #: Where the data is when the clock starts.
     placement: Placement = "host"
-    threads: int = 1
-    condition: float | None = None
+    data_bytes: int = 0
     status: Status = "ok"
     reason: str = ""
-    #: The median of `samples`, each of which is the mean of `calls_per_sample` calls.
+    cause: Cause | None = None
+    #: The median of `samples`, each of which is the mean of `calls_per_sample` calls; and its interval.
     seconds: float | None = None
+    low: float | None = None
+    high: float | None = None
+    #: Something else had the machine, so the time, or the timeout, decides nothing.
+    disturbed: bool = False
     samples: list[float] = field(default_factory=list)
     calls_per_sample: int | None = None
+    #: The median of each visit, in a list for each process.
+    visits: list[list[float]] = field(default_factory=list)
     first_call_seconds: float | None = None
+    #: Processor time over wall-clock time, child processes included.
+    cores: float | None = None
     #: The data and the fit, above what the worker held with its libraries loaded.
     peak_ram_bytes: int | None = None
     peak_gpu_bytes: int | None = None
     digits: float | None = None
     #: A network's held-out root-mean-square error over the exact line's.
     error_ratio: float | None = None
-    #: One read of the same bytes, with the same threads or on the same GPU; and their transfer from pinned memory.
+    #: The larger of `read_seconds` and the necessary arithmetic at the machine's peak.
     floor_seconds: float | None = None
+    #: One read of the same bytes, with the same threads or on the same GPU; and their transfer from pinned memory.
+    read_seconds: float | None = None
     transfer_seconds: float | None = None
     predicted_seconds: float | None = None
     predicted_bytes: int | None = None
@@ -118,12 +175,17 @@ class Cell:
     details: dict[str, str] = field(default_factory=dict)
 
     @property
-    def panel(self) -> Panel:
-        return Panel(self.features, self.dtype, self.threads, self.condition)
+    def key(self) -> Key:
+        return Key(self.backend, self.placement, self.problem)
 
     @property
-    def curve(self) -> tuple[str, Placement, Panel]:
-        return self.backend, self.placement, self.panel
+    def curve(self) -> Key:
+        return Key(self.backend, self.placement, self.panel)
+
+    @property
+    def label(self) -> str:
+        where = " on device" if self.placement == "device" else ""
+        return f"{text.printable(self.backend, 60)}{where}, {self.description}"
 
     @property
     def peak_bytes(self) -> int | None:
@@ -131,21 +193,54 @@ class Cell:
         return max((peak for peak in (self.peak_ram_bytes, self.peak_gpu_bytes) if peak is not None), default=None)
 
     @property
-    def data_bytes(self) -> int:
-        return self.n * (self.features + 1) * (4 if self.dtype == "float32" else 8)
+    def is_out_of_time(self) -> bool:
+        return self.status == "timeout" or self.cause == "time"
+
+    def clearly_beats(self, other: "Cell") -> bool:
+        """Overlapping intervals tie."""
+        return self.high is not None and other.low is not None and self.high < other.low
+
+    def skipped(self, cause: Cause, reason: str) -> "Cell":
+        return replace(self, status="skipped", cause=cause, reason=reason)
 
 
 @dataclass(frozen=True, repr=False)
 class Run:
     folder: Path
+    #: With the values of every request on its axes.
     settings: Settings
     machine: Machine
     backends: list[BackendInfo]
+    tasks: list[TaskInfo]
+    requests: list[Request]
     #: A digest of scaleup's own source.
     code: str
     started: str
     finished: bool = False
+    #: A backend at a time, from the least data to the most.
     cells: list[Cell] = field(default_factory=list)
+
+    def missing(self, request: Request) -> list[Key]:
+        """The cells of a request that the run does not have."""
+        placements = {info.name: info.placements for info in self.backends}
+        own_data = {task.name for task in self.tasks if not task.uses_table}
+        problems = dict.fromkeys(
+            replace(problem, pattern=None, condition=None) if problem.task in own_data else problem
+            for problem in request.problems()
+        )
+        present = {cell.key for cell in self.cells}
+        wanted = (
+            Key(backend, placement, problem)
+            for problem in problems
+            for backend in request.backends
+            for placement in placements[backend]
+        )
+        return [key for key in wanted if key not in present]
+
+    @property
+    def left_out(self) -> list[Key]:
+        """The cells that were asked for and are not there, because a budget ran out or the sweep was stopped."""
+        return list(dict.fromkeys(key for request in self.requests for key in self.missing(request)))
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r}, {len(self.cells)} cells{'' if self.finished else ', unfinished'})"

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
-from scaleup import text
 from scaleup.errors import InputError
-from scaleup.records.model import BackendInfo, Cell, Machine, Run, Settings
+from scaleup.records import growth, migrations
+from scaleup.records.model import BackendInfo, Cell, Machine, Request, Run, Settings, TaskInfo
 
-FORMAT = 1
+FORMAT = 2
 HEADER, CELLS = "run.json", "cells.jsonl"
 #: What the report derives from those two.
 OUTPUTS = ("results.csv", "scaling.png", "scaling.svg", "report.html")
@@ -26,20 +25,46 @@ def read(folder: Path) -> Run:
     place = HEADER
     try:
         header = json.loads((folder / HEADER).read_bytes())
-        if (version := header.pop("format")) != FORMAT:
-            raise InputError(f"{folder} has format {version!r} and this scaleup reads {FORMAT}: upgrade scaleup")
-        header["settings"], header["machine"] = Settings(**header["settings"]), Machine(**header["machine"])
-        header["backends"] = [BackendInfo(**backend) for backend in header["backends"]]
-        run = Run(folder, **header)
+        version = header.pop("format")
+        if version not in range(1, FORMAT + 1):
+            raise InputError(f"{folder} has format {version!r} and this scaleup reads up to {FORMAT}: upgrade scaleup")
+        if version == 1:
+            header = migrations.header_from_format_1(header)
+        run = _run_of(folder, header)
         for number, line in enumerate(_whole_lines(folder).splitlines(), 1):
             place = f"{CELLS}, line {number}"
-            if line.strip():
-                run.cells.append(Cell(**json.loads(line)))
+            if not line.strip():
+                continue
+            cell = json.loads(line)
+            if version == 1:
+                cell = migrations.cell_from_format_1(cell, run.settings.patterns[0])
+            run.cells.append(Cell(**cell))
+        return run if version == 1 else _in_order(run)
     except InputError:
         raise
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(f"{folder}: {place} is damaged ({error}): restore or remove it") from None
-    return run
+
+
+def _run_of(folder: Path, header: migrations.Stored) -> Run:
+    parts: migrations.Stored = {
+        "settings": Settings(**header["settings"]),
+        "machine": Machine(**header["machine"]),
+        "backends": [BackendInfo(**backend) for backend in header["backends"]],
+        "tasks": [TaskInfo(**task) for task in header["tasks"]],
+        "requests": [Request(**request) for request in header["requests"]],
+    }
+    return Run(folder, **header | parts)
+
+
+def _in_order(run: Run) -> Run:
+    """Cells are stored as they end, in an order that depends on their times. Readers get one that does not."""
+    place = {info.name: index for index, info in enumerate(run.backends)}
+    cells = sorted(
+        run.cells,
+        key=lambda cell: (place.get(cell.backend, 0), cell.threads, cell.data_bytes, cell.position, cell.placement),
+    )
+    return replace(run, cells=cells)
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -72,16 +97,28 @@ class Writer:
             raise OSError(error.errno, error.strerror, str(path)) from None
         self.run.cells.append(cell)
 
-    def save_header(self, finished: bool) -> None:
-        self.run = replace(self.run, finished=finished)
-        header = {"format": FORMAT} | asdict(replace(self.run, cells=[]))
+    def save_header(self, run: Run) -> None:
+        self.run = run
+        header = {"format": FORMAT} | asdict(replace(run, cells=[]))
         del header["folder"], header["cells"]
-        write_file(self.run.folder / HEADER, json.dumps(header, indent=1).encode() + b"\n")
+        write_file(run.folder / HEADER, json.dumps(header, indent=1).encode() + b"\n")
+
+    def discard_outputs(self) -> None:
+        """They show the run as it was."""
+        for name in OUTPUTS:
+            (self.run.folder / name).unlink(missing_ok=True)
+
+    def finish(self) -> None:
+        finished = not self.run.left_out
+        if finished != self.run.finished:
+            self.discard_outputs()
+            self.save_header(replace(self.run, finished=finished))
+        self.run = _in_order(self.run)
 
 
 @contextmanager
 def writing(run: Run) -> Iterator[Writer]:
-    """Start the run in its folder, or resume the same run there. The lock ends with the process, however that ends."""
+    """Start the run in its folder, or add to the one that is there. The lock ends with the process, however it ends."""
     import fcntl  # Windows lacks it, and can still read runs
 
     folder = run.folder
@@ -92,21 +129,7 @@ def writing(run: Run) -> Iterator[Writer]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"another sweep is writing to {folder}: wait for it, or choose another --out") from None
-        if (folder / HEADER).exists():
-            writer = Writer(read(folder))
-            if differences := _differences(_identity(writer.run), _identity(run)):
-                what = text.printable("; ".join(differences[:3]), 300)
-                raise InputError(f"{folder} holds a different run ({what}): choose another --out")
-            if (folder / CELLS).exists() and (folder / CELLS).stat().st_size > len(whole := _whole_lines(folder)):
-                os.truncate(folder / CELLS, len(whole))
-        else:
-            if taken := [name for name in (CELLS, *OUTPUTS) if (folder / name).exists()]:
-                raise InputError(
-                    f"{folder} is not a run folder, and its {taken[0]} would be lost: choose another --out"
-                )
-            writer = Writer(run)
-            writer.save_header(finished=False)
-        yield writer
+        yield _resumed(run) if (folder / HEADER).exists() else _started(run)
     finally:
         os.close(lock)
 
@@ -116,16 +139,21 @@ def _whole_lines(folder: Path) -> bytes:
     return content[: content.rfind(b"\n") + 1]
 
 
-def _identity(run: Run) -> dict[str, Any]:
-    backends = {f"the code of {b.name}": (b.code, b.cluster) for b in run.backends}
-    names = {"backends": [backend.name for backend in run.backends]}
-    machine = asdict(replace(run.machine, commit=None, libraries={})) | run.machine.libraries
-    return asdict(run.settings) | names | machine | {"the code of scaleup": run.code} | backends
+def _started(run: Run) -> Writer:
+    if taken := [name for name in (CELLS, *OUTPUTS) if (run.folder / name).exists()]:
+        raise InputError(f"{run.folder} is not a run folder, and its {taken[0]} would be lost: choose another --out")
+    writer = Writer(run)
+    writer.save_header(run)
+    return writer
 
 
-def _differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
-    return [
-        f"{key} has changed" if key.startswith("the code") else f"{key} was {stored.get(key)}, now {wanted.get(key)}"
-        for key in stored | wanted
-        if stored.get(key) != wanted.get(key)
-    ]
+def _resumed(run: Run) -> Writer:
+    writer = Writer(read(run.folder))
+    grown = growth.grown(writer.run, run)
+    cells, whole = run.folder / CELLS, _whole_lines(run.folder)
+    if cells.exists() and cells.stat().st_size > len(whole):
+        os.truncate(cells, len(whole))
+    if grown.left_out:
+        writer.discard_outputs()
+        writer.save_header(replace(grown, finished=False))
+    return writer

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from scaleup import text
-from scaleup.report.curves import Curve, Panels, clearly_faster, fastest
+from scaleup.records.model import Cell
+from scaleup.report.curves import Curve, Panels, fastest
 from scaleup.report.ranking import ratio
 
 _OWN = ("fused", "fused-gpu", "fused-dask")
@@ -12,7 +13,7 @@ _OWN = ("fused", "fused-gpu", "fused-dask")
 
 def answers(curves: Sequence[Curve]) -> list[tuple[str, str]]:
     """Pairs of a question and its answer."""
-    linear = [curve for curve in curves if curve.is_linear and curve.times]
+    linear = [curve for curve in curves if curve.is_linear and any(c.seconds or c.disturbed for c in curve.cells)]
     libraries = [curve for curve in linear if curve.info.name not in _OWN]
     found = [("Fastest correct backend", _winners(linear) or "No backend gave a correct answer.")]
     if libraries and len(libraries) < len(linear):
@@ -24,7 +25,7 @@ def answers(curves: Sequence[Curve]) -> list[tuple[str, str]]:
         gpu = [curve for curve in linear if curve.info.on_gpu and curve.placement == placement]
         if cpu and gpu:
             found.append((f"The GPU, {question}", _crossover(gpu, cpu)))
-    found += [("The network", _network(curve, linear)) for curve in curves if not curve.is_linear and curve.last]
+    found += [("The network", _network(curve, linear)) for curve in curves if not curve.is_linear and curve.quiet]
     return found
 
 
@@ -39,13 +40,15 @@ def breaking_points(panels: Panels) -> list[tuple[str, str]]:
     found = []
     for dtype, limits in first.items():
         ordered = sorted(limits, key=lambda label: -(limits[label] or float("inf")))
-        phrases = [
-            f"{_and(list(labels))}: "
-            + (f"wrong from {limit:.0e}".replace("e+0", "e").replace("+", "") if limit else "never wrong")
-            for limit, labels in groupby(ordered, limits.get)
-        ]
+        phrases = [f"{_and(list(labels))}: {_wrong_from(limit)}" for limit, labels in groupby(ordered, limits.get)]
         found.append((f"Condition number, {dtype}", "; ".join(phrases) + "."))
     return found
+
+
+def _wrong_from(condition: float | None) -> str:
+    if condition is None:
+        return "never wrong"
+    return f"wrong from {condition:.0e}".replace("e+0", "e").replace("+", "")
 
 
 def _and(labels: list[str]) -> str:
@@ -55,48 +58,72 @@ def _and(labels: list[str]) -> str:
 def _winners(curves: Sequence[Curve]) -> str:
     sizes = sorted({n for curve in curves for n in curve.times})
     phrases = []
-    for labels, group in groupby(sizes, lambda n: sorted(curve.label for curve in fastest(curves, n))):
-        span = list(group)
-        where = f"at {text.rows(span[0])}" if len(span) == 1 else f"from {text.rows(span[0])} to {text.rows(span[-1])}"
-        phrases.append(f"{_and(labels)}{' tie' * (len(labels) > 1)} {where} rows")
+    for (winners, disturbed), group in groupby(sizes, lambda n: _standing(curves, n)):
+        span = [text.rows(n) for n in group]
+        where = f"at {span[0]} rows" if len(span) == 1 else f"from {span[0]} to {span[-1]} rows"
+        if not winners:
+            phrases.append(f"undecided {where}, where the machine was busy")
+            continue
+        who = f"{_and(winners)} tie" if len(winners) > 1 else winners[0]
+        phrases.append(f"{who} {where}{_reservation(disturbed)}")
     return "; ".join(phrases) + "." if phrases else ""
 
 
-def _margin(curves: Sequence[Curve]) -> str:
-    if not curves:
+def _standing(curves: Sequence[Curve], n: int) -> tuple[list[str], list[str]]:
+    """The labels of the winners, and of the disturbed, any of which might have won."""
+    winners = sorted(curve.label for curve in fastest(curves, n))
+    disturbed = sorted(curve.label for curve in curves if curve.is_disturbed_at(n))
+    return winners, disturbed if winners else []
+
+
+def _reservation(disturbed: list[str]) -> str:
+    if not disturbed:
         return ""
-    n = max(max(curve.times) for curve in curves)
+    return f", leaving aside {_and(disturbed)} (disturbed)"
+
+
+def _margin(curves: Sequence[Curve]) -> str:
+    n = max((n for curve in curves for n in curve.times), default=0)
+    if not n or any(curve.is_disturbed_at(n) for curve in curves):
+        return ""
     best, *others = sorted((curve for curve in curves if n in curve.times), key=lambda curve: curve.times[n])
     cell, seconds = best.correct[n], best.times[n]
-    sentence = f"{best.label} fits {text.rows(n)} rows in {text.seconds(seconds)}, to {cell.digits or 0:.1f} digits"
-    if cell.floor_seconds:
-        sentence += f". Reading the data once takes {text.seconds(cell.floor_seconds)}"
-    if others and clearly_faster(cell, others[0].correct[n]):
+    sentence = f"{best.label} takes {text.seconds(seconds)} on {text.rows(n)} rows"
+    if cell.digits is not None:
+        sentence += f", to {cell.digits:.1f} digits"
+    if cell.read_seconds:
+        sentence += f". Reading the data once takes {text.seconds(cell.read_seconds)}"
+    if cell.floor_seconds and cell.floor_seconds > (cell.read_seconds or 0):
+        sentence += f". The arithmetic alone takes {text.seconds(cell.floor_seconds)}"
+    if others and cell.clearly_beats(others[0].correct[n]):
         sentence += f". The next, {others[0].label}, takes {ratio(others[0].times[n] / seconds)} as long"
     return sentence + "."
 
 
 def _crossover(gpu: Sequence[Curve], cpu: Sequence[Curve]) -> str:
+    sizes = sorted({n for curve in gpu for n in curve.times})
+    quiet_sizes = [n for n in sizes if not any(curve.is_disturbed_at(n) for curve in (*gpu, *cpu))]
     pairs = {
         n: (on_gpu[0].correct[n], on_cpu[0].correct[n])
-        for n in sorted({n for curve in gpu for n in curve.times})
+        for n in quiet_sizes
         if (on_gpu := fastest(gpu, n)) and (on_cpu := fastest(cpu, n))
     }
     if not pairs:
-        return "No size was fitted by both the GPU and the CPU."
+        return "No size was timed undisturbed on both the GPU and the CPU."
     last = max(pairs)
-    gain = (pairs[last][1].seconds or 0) / (pairs[last][0].seconds or 1)
-    behind = [n for n, pair in pairs.items() if not clearly_faster(*pair)]
+    gpu_cell, cpu_cell = pairs[last]
+    gain = (cpu_cell.seconds or 0) / (gpu_cell.seconds or 1)
+    behind = [n for n, pair in pairs.items() if not Cell.clearly_beats(*pair)]
     if last not in behind:
         start = min(n for n in pairs if n > max(behind, default=0))
         return f"It overtakes the CPU from {text.rows(start)} rows, and is {ratio(gain)} as fast at {text.rows(last)}."
-    state = f"takes {ratio(1 / gain)} as long" if clearly_faster(*pairs[last][::-1]) else "ties with it"
+    state = f"takes {ratio(1 / gain)} as long" if cpu_cell.clearly_beats(gpu_cell) else "ties with it"
     return f"It does not overtake the CPU: at {text.rows(last)} rows it {state}."
 
 
 def _network(curve: Curve, linear: Sequence[Curve]) -> str:
-    cell = curve.last
-    assert cell and cell.seconds
+    cell = curve.quiet[max(curve.quiet)]
+    assert cell.seconds
     sentence = f"{curve.label} takes {text.seconds(cell.seconds)} on {text.rows(cell.n)} rows"
     if best := fastest(linear, cell.n):
         sentence += f", {ratio(cell.seconds / best[0].times[cell.n])} the time of {best[0].label}"

@@ -4,14 +4,13 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from scaleup import text
-from scaleup.records.model import BackendInfo, Cell, Panel, Placement, Run
+from scaleup.records.model import BackendInfo, Cell, Key, Placement, Run
+from scaleup.records.problem import Problem
 
-#: A process's own samples understate the noise between processes, so no timing is trusted more closely than this.
-_LEAST_NOISE = 0.025
 REACHED_THE_END = "reached the end"
 
 
@@ -24,6 +23,8 @@ class Curve:
     run_name: str
     #: In order of n.
     cells: list[Cell]
+    #: Whether a larger size was asked for and never tried.
+    is_cut_short: bool = False
 
     @property
     def label(self) -> str:
@@ -42,6 +43,14 @@ class Curve:
     def times(self) -> dict[int, float]:
         return {n: cell.seconds for n, cell in self.correct.items() if cell.seconds}
 
+    @cached_property
+    def quiet(self) -> dict[int, Cell]:
+        """The correct cells that may decide something."""
+        return {n: cell for n, cell in self.correct.items() if not cell.disturbed}
+
+    def is_disturbed_at(self, n: int) -> bool:
+        return any(cell.n == n and cell.disturbed and cell.status != "wrong" for cell in self.cells)
+
     @property
     def last(self) -> Cell | None:
         return next(reversed(self.correct.values()), None)
@@ -55,18 +64,20 @@ class Curve:
     def why_stopped(self) -> str:
         if not (stop := self.stop):
             failures = [cell for cell in self.cells if cell.status not in ("ok", "skipped")]
-            return REACHED_THE_END + "".join(f"; {cell.status} at {text.rows(cell.n)}" for cell in failures[:3])
+            ending = "the larger sizes were left out" if self.is_cut_short else REACHED_THE_END
+            return ending + "".join(f"; {cell.status} at {text.rows(cell.n)}" for cell in failures[:3])
         where = f" at {text.rows(stop.n)}" if self.last or stop.status not in ("skipped", "unavailable") else ""
-        return f"{stop.status}{where}: {text.printable(stop.reason, 160)}"
+        doubt = " (disturbed)" if stop.disturbed else ""
+        return f"{stop.status}{where}{doubt}: {text.printable(stop.reason, 160)}"
 
     @property
     def exponent(self) -> float | None:
         """The slope of log time against log n over the last two decades, where overheads matter least."""
-        points = [(math.log(n), math.log(t)) for n, t in self.times.items() if n * 100 >= max(self.times)]
+        points = [(math.log(n), math.log(self.times[n])) for n in self.quiet if n * 100 >= max(self.quiet)]
         return statistics.linear_regression(*zip(*points, strict=True)).slope if len(points) > 1 else None
 
 
-Panels = dict[Panel, list[Curve]]
+Panels = dict[Problem, list[Curve]]
 
 
 def panels_of(runs: Sequence[Run]) -> Panels:
@@ -74,19 +85,27 @@ def panels_of(runs: Sequence[Run]) -> Panels:
     panels: Panels = defaultdict(list)
     overlay = len(runs) > 1 and all(len(run.settings.threads) == 1 for run in runs)
     for index, (run, name) in enumerate(zip(runs, run_names(runs), strict=True)):
-        infos, grouped = {info.name: info for info in run.backends}, defaultdict(list)
+        infos = {info.name: info for info in run.backends}
+        run_name = name if len(runs) > 1 else ""
+        left_out = {key._replace(problem=key.problem.panel): key.problem.n for key in _by_size(run.left_out)}
+        grouped = defaultdict(list)
         for cell in sorted(run.cells, key=lambda cell: cell.n):
             grouped[cell.curve].append(cell)
-        for (backend, placement, panel), cells in grouped.items():
-            curve = Curve(infos.get(backend) or BackendInfo(backend), placement, index, name * (len(runs) > 1), cells)
-            panels[panel._replace(threads=0) if overlay else panel].append(curve)
-    order = sorted(panels, key=lambda p: (p.condition or 0, p.dtype != "float64", p.threads, p.features))
-    return {panel: panels[panel] for panel in order}
+        for key, cells in grouped.items():
+            info = infos.get(key.backend) or BackendInfo(key.backend)
+            curve = Curve(info, key.placement, index, run_name, cells, left_out.get(key, 0) > cells[-1].n)
+            panels[replace(key.problem, threads=0) if overlay else key.problem].append(curve)
+    return {panel: panels[panel] for panel in sorted(panels, key=lambda panel: panel.position)}
+
+
+def _by_size(keys: list[Key]) -> list[Key]:
+    return sorted(keys, key=lambda key: key.problem.n)
 
 
 def at_first_condition(panels: Panels) -> Panels:
     """A sweep over condition numbers is about digits, so timings are shown for its first one alone."""
-    return {panel: curves for panel, curves in panels.items() if panel.condition == next(iter(panels)).condition}
+    first = min((panel.condition for panel in panels if panel.condition), default=None)
+    return {panel: curves for panel, curves in panels.items() if panel.condition in (None, first)}
 
 
 def run_names(runs: Sequence[Run]) -> list[str]:
@@ -94,26 +113,7 @@ def run_names(runs: Sequence[Run]) -> list[str]:
     return [name if names.count(name) == 1 else f"{name} {index}" for index, name in enumerate(names, 1)]
 
 
-def title(panel: Panel) -> str:
-    parts = [f"{panel.features} feature{'s' * (panel.features > 1)}", panel.dtype]
-    parts += [f"{panel.threads} thread{'s' * (panel.threads > 1)}"] * bool(panel.threads)
-    return ", ".join(parts + ([f"condition {panel.condition:g}"] if panel.condition else []))
-
-
-def quartiles(cell: Cell) -> tuple[float, float]:
-    samples = cell.samples or [cell.seconds or 0]
-    low, _, high = statistics.quantiles(samples, method="inclusive") if len(samples) > 1 else samples * 3
-    return low, high
-
-
-def clearly_faster(a: Cell, b: Cell) -> bool:
-    """Whether a beats b by more than the spread of both."""
-    assert a.seconds and b.seconds
-    noise = sum(max(_LEAST_NOISE, (high - low) / (high + low)) for low, high in map(quartiles, (a, b)))
-    return a.seconds * (1 + noise) < b.seconds
-
-
 def fastest(curves: Sequence[Curve], n: int) -> list[Curve]:
-    """The fastest correct curve at n, then those that tie with it."""
-    present = sorted((curve for curve in curves if n in curve.times), key=lambda curve: curve.times[n])
-    return [curve for curve in present if not clearly_faster(present[0].correct[n], curve.correct[n])]
+    """The fastest correct curve at n, then those that tie with it. Disturbed cells take no part."""
+    present = sorted((curve for curve in curves if n in curve.quiet), key=lambda curve: curve.times[n])
+    return [curve for curve in present if not present[0].quiet[n].clearly_beats(curve.quiet[n])]

@@ -6,16 +6,16 @@ large report.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from scaleup import text
-from scaleup.drawing import new_figure
-from scaleup.records.model import Panel
-from scaleup.report.curves import Curve, Panels, title
+from scaleup.drawing import Style, new_figure
+from scaleup.records.problem import Problem
+from scaleup.report.curves import Curve, Panels
 from scaleup.report.styles import style_of
 
 INK = "#444444"
@@ -23,13 +23,14 @@ MOST_PANELS = 24
 _MOST_COLUMNS = 4
 #: In inches.
 _WIDTH, _LEFT, _GAP, _TOP, _TITLE, _BETWEEN, _BOTTOM = 5.0, 0.95, 1.0, 0.5, 0.35, 0.14, 0.6
+_LEGEND_LINE, _MOST_KEYS = 0.215, 8
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class Grid:
     """A column for each feature count, and a row for each other setting. A panel is a stack of axes."""
 
-    def __init__(self, heading: str, panels: Panels, heights: Sequence[float]) -> None:
+    def __init__(self, heading: str, panels: Panels, heights: Sequence[float], has_keys: bool = False) -> None:
         self.panels = dict(list(panels.items())[:MOST_PANELS])
         if len(panels) > MOST_PANELS:
             heading += f" (the first {MOST_PANELS} of {len(panels)} panels)"
@@ -41,12 +42,13 @@ class Grid:
         stack = _TITLE + sum(heights) + _BETWEEN * (len(heights) - 1) + _BOTTOM
         self._legend_at = _LEFT + columns * (_WIDTH + _GAP) - _GAP + 0.15
         width = self._legend_at + 0.8 + 0.085 * max([20, *(min(len(label), 48) for label in self._entries)])
-        height = _TOP + max(rows * stack, 0.215 * (len(self._entries) + 1) + _TITLE + 1.3 * (len(heights) > 1))
+        legend_lines = len(self._entries) + (_MOST_KEYS if has_keys else 1)
+        height = _TOP + max(rows * stack, _LEGEND_LINE * legend_lines + _TITLE)
         self.figure = new_figure(width, height, layout=False)
         self.figure.text(
             _LEFT / width, 1 - 0.16 / height, text.plot_label(heading, 160), size=14, weight="bold", va="top"
         )
-        self.axes: dict[Panel, list[Any]] = {}
+        self.axes: dict[Problem, list[Axes]] = {}
         for index, panel in enumerate(self.panels):
             row, column = divmod(index, columns)
             left, top = _LEFT + column * (_WIDTH + _GAP), height - _TOP - _TITLE - row * stack
@@ -58,13 +60,11 @@ class Grid:
                 axes.set_axisbelow(True)
                 self.axes[panel].append(axes)
                 top -= tall + _BETWEEN
-            self.axes[panel][0].set_title(title(panel), loc="left", size=12, y=1)
+            self.axes[panel][0].set_title(text.plot_label(panel.description, 70), loc="left", size=11, y=1)
         if not panels:
             self.figure.text(_LEFT / width, 0.5, "There is nothing to draw.")
 
-    def finish(
-        self, keys: dict[str, dict[str, Any]] | None = None, order: Callable[[str], float] | None = None
-    ) -> Figure:
+    def finish(self, keys: dict[str, Style] | None = None, order: Callable[[str], float] | None = None) -> Figure:
         """Add the legend: the curves, then `keys` for the other marks."""
         entries = {label: self._entries[label] for label in sorted(self._entries, key=order or (lambda _: 0))}
         entries |= keys or {}
@@ -77,13 +77,14 @@ class Grid:
         return self.figure
 
 
-def draw(axes: Any, curve: Curve, points: Sequence[tuple[float, float]], **changes: Any) -> None:
+def draw(axes: Axes, curve: Curve, points: Sequence[tuple[float, float]], **changes: object) -> None:
     if points:
-        axes.plot(*zip(*points, strict=True), **style_of(curve) | changes)
+        style: Style = style_of(curve) | changes
+        axes.plot(*zip(*points, strict=True), **style)
 
 
 def log_axis(
-    axes: Any, which: str, values: Sequence[float], name: str, label: Callable[[float], str], most: int = 9
+    axes: Axes, which: str, values: Sequence[float], name: str, label: Callable[[float], str], most: int = 9
 ) -> None:
     """Ticks at powers of ten, over the range of the values."""
     low, high = min(values, default=1) / 1.6, max(values, default=10) * 1.6

@@ -6,7 +6,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from scaleup import text
 from scaleup.drawing import rendered
@@ -27,15 +26,19 @@ def write_outputs(runs: Sequence[Run], folder: Path) -> None:
 
 
 def _csv(runs: Sequence[Run]) -> str:
-    out, several = io.StringIO(), len(runs) > 1
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(["run"] * several + [field.name for field in fields(Cell)])
+    out = io.StringIO()
+    columns = [field.name for field in fields(Cell)]
+    if len(runs) > 1:
+        columns.insert(0, "run")
+    writer = csv.DictWriter(out, columns, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
     for name, run in zip(run_names(runs), runs, strict=True):
-        writer.writerows(map(_entry, [name] * several + list(vars(cell).values())) for cell in run.cells)
+        for cell in run.cells:
+            writer.writerow({column: _entry(value) for column, value in {"run": name, **vars(cell)}.items()})
     return out.getvalue()
 
 
-def _entry(value: Any) -> Any:
+def _entry(value: object) -> object:
     if isinstance(value, list | dict):
         return json.dumps(value) if value else ""
     if not isinstance(value, str):

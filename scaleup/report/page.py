@@ -1,10 +1,10 @@
 """`report.html`: one file that needs no network."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import jinja2
 
@@ -12,65 +12,77 @@ from scaleup import text
 from scaleup.drawing import rendered
 from scaleup.records.model import Cell, Run
 from scaleup.report import answers, ranking
-from scaleup.report.curves import at_first_condition, panels_of, run_names, title
+from scaleup.report.curves import at_first_condition, panels_of, run_names
+from scaleup.report.notices import notices
 from scaleup.report.plots import other_plots
 
-_CELL_HEADINGS = (
-    "backend rows features dtype placement threads condition status time first-call digits RAM GPU floor notes"
+Number = TypeVar("Number", int, float)
+
+_SCALING_CAPTION = (
+    "A point is the median of its samples, or its one sample. The band is the interval, which includes the spread "
+    "between visits. The floor is the longer of one read of the data and the necessary arithmetic."
 )
+
+
+class _Entry(NamedTuple):
+    shown: str
+    #: The number that it sorts by.
+    value: float | None = None
 
 
 def page(runs: Sequence[Run], scaling_png: bytes) -> str:
     panels, names = panels_of(runs), run_names(runs)
     timed = at_first_condition(panels)
-    caption = "Medians, with the quartiles as a band. No solver can go below the time to read the data once."
-    plots = [("Wall clock", caption, scaling_png)]
+    plots = [("Wall clock", _SCALING_CAPTION, scaling_png)]
     plots += [(heading, caption, rendered(figure, "png", 100)) for heading, caption, figure in other_plots(panels)]
-    backends = {(info.name, info.call): info for run in runs for info in run.backends}
+    backends = {(info.name, info.call, info.version): info for run in runs for info in run.backends}
+    rows = [
+        ({"run": _Entry(name)} if len(runs) > 1 else {}) | _row(cell)
+        for name, run in zip(names, runs, strict=True)
+        for cell in run.cells
+    ]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    several = len(runs) > 1
     return environment.get_template("report.html.jinja").render(
-        unfinished=[name for name, run in zip(names, runs, strict=True) if not run.finished],
+        notices=notices(runs),
         conditions=answers.breaking_points(panels) if len(timed) < len(panels) else [],
-        panels=[(title(panel), answers.answers(curves), ranking.ranking(curves)) for panel, curves in timed.items()],
+        panels=[
+            (panel.description, answers.answers(curves), ranking.ranking(curves)) for panel, curves in timed.items()
+        ],
         ranking_headings=ranking.HEADINGS,
         plots=[(heading, caption, base64.b64encode(png).decode()) for heading, caption, png in plots],
-        cell_headings=["run"] * several + [heading.replace("-", " ") for heading in _CELL_HEADINGS.split()],
-        cells=[
-            [(name, None)] * several + _row(cell) for name, run in zip(names, runs, strict=True) for cell in run.cells
-        ],
+        cell_headings=list(rows[0]) if rows else [],
+        cells=[row.values() for row in rows],
         backends=backends.values(),
         machines=[(name, _facts(run)) for name, run in zip(names, runs, strict=True)],
     )
 
 
-def _row(cell: Cell) -> list[tuple[str, float | None]]:
-    """Each entry's text, and the number that it sorts by."""
-
-    def number(value: float | None, shown: Any = "{:g}".format) -> tuple[str, float | None]:
-        return ("", None) if value is None else (shown(value), value)
-
+def _row(cell: Cell) -> dict[str, _Entry]:
     notes = [cell.reason, *(f"{key}: {value}" for key, value in cell.details.items())]
-    notes += [] if cell.error_ratio is None else [f"error ratio: {cell.error_ratio}"]
-    return [
-        (text.printable(cell.backend, 60), None),
-        number(cell.n, text.rows),
-        number(cell.features),
-        (cell.dtype, None),
-        (cell.placement, None),
-        number(cell.threads),
-        number(cell.condition),
-        (cell.status, None),
-        number(cell.seconds, text.seconds),
-        number(cell.first_call_seconds, text.seconds),
-        number(cell.digits, "{:.1f}".format),
-        number(cell.peak_ram_bytes, text.size),
-        number(cell.peak_gpu_bytes, text.size),
-        number(cell.floor_seconds, text.seconds),
-        (text.printable("; ".join(filter(None, notes))), None),
-    ]
+    if cell.error_ratio is not None:
+        notes.append(f"error ratio: {cell.error_ratio}")
+    return {
+        "backend": _Entry(text.printable(cell.backend, 60)),
+        "rows": _number(cell.n, text.rows),
+        "problem": _Entry(cell.panel.description),
+        "placement": _Entry(cell.placement),
+        "status": _Entry(cell.status),
+        "time": _number(cell.seconds, text.seconds),
+        "+/-": _Entry(ranking.spread(cell)),
+        "first call": _number(cell.first_call_seconds, text.seconds),
+        "cores": _number(cell.cores, "{:.1f}".format),
+        "digits": _number(cell.digits, "{:.1f}".format),
+        "RAM": _number(cell.peak_ram_bytes, text.size),
+        "GPU": _number(cell.peak_gpu_bytes, text.size),
+        "floor": _number(cell.floor_seconds, text.seconds),
+        "notes": _Entry(text.printable("; ".join(filter(None, notes)))),
+    }
+
+
+def _number(value: Number | None, shown: Callable[[Number], str]) -> _Entry:
+    return _Entry("") if value is None else _Entry(shown(value), value)
 
 
 def _facts(run: Run) -> dict[str, str]:
@@ -79,7 +91,7 @@ def _facts(run: Run) -> dict[str, str]:
     facts |= {"GPU limit": run.settings.gpu_limit and text.size(run.settings.gpu_limit)}
     facts |= {"cluster": next((info.cluster for info in run.backends if info.cluster), None)}
 
-    def shown(value: Any) -> str:
+    def shown(value: object) -> str:
         if isinstance(value, dict):
             return ", ".join(f"{key} {shown(item)}" for key, item in value.items())
         return ", ".join(value) if isinstance(value, list) else str(value)

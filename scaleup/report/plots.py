@@ -7,7 +7,8 @@ from dataclasses import replace
 from matplotlib.figure import Figure
 
 from scaleup import text
-from scaleup.records.model import Cell, Panel
+from scaleup.records.model import Cell
+from scaleup.records.problem import Problem
 from scaleup.report.curves import Panels, at_first_condition
 from scaleup.report.grid import INK, Grid, draw, log_axis, power_of_ten
 from scaleup.report.styles import style_of
@@ -23,8 +24,8 @@ def other_plots(panels: Panels) -> Iterator[tuple[str, str, Figure]]:
     if len(timed) < len(panels):
         caption = "At the largest size. Normal equations lose two digits a decade, QR and SVD one."
         yield "Digits against the condition number", caption, _against_condition(panels)
-    heading, caption = "Throughput", "The time to read the data once, as a share of each fit's time."
-    yield heading, caption, _against_rows(heading, timed, _share_of_floor, "share of the read floor", _percent)
+    heading, caption = "Throughput", "The floor, as a share of each fit's time. Disturbed cells are left out."
+    yield heading, caption, _against_rows(heading, timed, _share_of_floor, "share of the floor", _percent)
     heading, caption = "Peak memory", "The data and the fit: RAM, or the GPU's memory where that is more."
     yield heading, caption, _against_rows(heading, timed, _memory, "peak memory", text.size)
     caption = "Each backend at the largest size that three quarters of them fitted. The top left is best."
@@ -35,7 +36,7 @@ def other_plots(panels: Panels) -> Iterator[tuple[str, str, Figure]]:
 
 
 def _share_of_floor(cell: Cell) -> float | None:
-    return cell.floor_seconds / cell.seconds if cell.floor_seconds and cell.seconds else None
+    return cell.floor_seconds / cell.seconds if cell.floor_seconds and cell.seconds and not cell.disturbed else None
 
 
 def _percent(share: float) -> str:
@@ -81,9 +82,9 @@ def _digits_against_time(panels: Panels) -> Figure:
 
 def _against_condition(panels: Panels) -> Figure:
     merged: Panels = defaultdict(list)
-    points: dict[tuple[Panel, str], list[tuple[float, float]]] = defaultdict(list)
+    points: dict[tuple[Problem, str], list[tuple[float, float]]] = defaultdict(list)
     for panel, curves in panels.items():
-        shared = panel._replace(condition=None)
+        shared = replace(panel, condition=None)
         for curve in curves:
             scored = [cell for cell in curve.cells if cell.digits is not None]
             if panel.condition and scored:

@@ -1,83 +1,109 @@
 """The main plot: wall clock against rows."""
 
 import math
+import statistics
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scaleup import text
-from scaleup.records.model import Run
-from scaleup.report.curves import Curve, at_first_condition, panels_of, quartiles
+from scaleup.drawing import Style
+from scaleup.records.model import Cell, Run
+from scaleup.report.curves import Curve, at_first_condition, panels_of
 from scaleup.report.grid import INK, Grid, draw, log_axis, power_of_ten
+from scaleup.report.notices import was_busy
 from scaleup.report.styles import style_of
 
-_KEYS: dict[str, dict[str, Any]] = {
-    "reading the data once": {"color": "#BBBBBB", "linewidth": 5, "solid_capstyle": "butt", "zorder": 1},
-    "reading it on the GPU": {"color": "#BBBBBB", "linewidth": 3, "linestyle": (0, (1, 1)), "zorder": 1},
-    "sending it to the GPU": {"color": "#BBBBBB", "linewidth": 3, "linestyle": (0, (3, 1)), "zorder": 1},
-    "time limit": {"color": INK, "linewidth": 1, "linestyle": (0, (4, 3))},
-    "stopped here": {"color": INK, "marker": "x", "markersize": 9, "markeredgewidth": 2, "linestyle": ""},
-    "wrong answer": {"color": INK, "marker": "o", "markersize": 8, "markerfacecolor": "none", "linestyle": ""},
+_FLOOR, _GPU_FLOOR, _TRANSFER = "floor: one read, or the arithmetic", "the GPU's floor", "sending it to the GPU"
+_LIMIT, _STOP, _WRONG, _DISTURBED = "time limit", "stopped here", "wrong answer", "disturbed"
+_KEYS: dict[str, Style] = {
+    _FLOOR: {"color": "#BBBBBB", "linewidth": 5, "solid_capstyle": "butt", "zorder": 1},
+    _GPU_FLOOR: {"color": "#BBBBBB", "linewidth": 3, "linestyle": (0, (1, 1)), "zorder": 1},
+    _TRANSFER: {"color": "#BBBBBB", "linewidth": 3, "linestyle": (0, (3, 1)), "zorder": 1},
+    _LIMIT: {"color": INK, "linewidth": 1, "linestyle": (0, (4, 3))},
+    _STOP: {"color": INK, "marker": "x", "markersize": 9, "markeredgewidth": 2, "linestyle": ""},
+    _WRONG: {"color": INK, "marker": "o", "markersize": 8, "markerfacecolor": "none", "linestyle": ""},
+    _DISTURBED: {"color": INK, "marker": "s", "markersize": 11, "markerfacecolor": "none", "linestyle": ""},
 }
+#: In inches.
+_SOLVERS_HEIGHT, _NETWORKS_HEIGHT = 4.7, 1.35
 
 
 def plot_scaling(runs: Sequence[Run]) -> Figure:
-    """The linear solvers above and the networks below, with the quartiles of each timing as a band."""
+    """The linear solvers above and the networks below, with each timing's interval as a band."""
     panels = at_first_condition(panels_of(runs))
     everything = [curve for curves in panels.values() for curve in curves]
     cells = [cell for curve in everything for cell in curve.cells]
-    networks = any(not curve.is_linear and cell.seconds for curve in everything for cell in curve.cells)
-    machines = dict.fromkeys(run.machine.gpu or run.machine.cpu.partition(" (family")[0] for run in runs)
-    grid = Grid(f"Time to fit a linear regression, on {' and '.join(machines)}", panels, [4.7, 1.35][: 1 + networks])
-    limits, used = sorted({run.settings.time_limit for run in runs}), {"time limit"}
+    has_networks = any(not curve.is_linear and cell.seconds for curve in everything for cell in curve.cells)
+    heights = [_SOLVERS_HEIGHT, _NETWORKS_HEIGHT] if has_networks else [_SOLVERS_HEIGHT]
+    grid = Grid(_heading(runs), panels, heights, has_keys=True)
+    limits = sorted({run.settings.time_limit for run in runs})
+    used = {_LIMIT}
     sizes = [cell.n for cell in cells if cell.status not in ("skipped", "unavailable")] or [cell.n for cell in cells]
     for panel, curves in grid.panels.items():
         for axes, linear in zip(grid.axes[panel], (True, False), strict=False):
             alike = [cell for curve in everything if curve.is_linear == linear for cell in curve.cells]
-            times = [time for cell in alike for time in (cell.seconds, linear and cell.floor_seconds) if time]
-            log_axis(axes, "x", sizes, "rows" * (linear != networks), power_of_ten)
-            name = "wall clock" if linear else "network"
-            log_axis(axes, "y", times + limits, name, text.seconds, 9 if linear else 4)
-            axes.tick_params(labelbottom=linear != networks)
+            times = [cell.seconds for cell in alike if cell.seconds] + limits
+            is_lowest = axes is grid.axes[panel][-1]
+            log_axis(axes, "x", sizes, "rows" if is_lowest else "", power_of_ten)
+            axes.tick_params(labelbottom=is_lowest)
+            if linear:
+                floors = [cell.floor_seconds for cell in alike if cell.floor_seconds]
+                log_axis(axes, "y", times + floors, "wall clock", text.seconds)
+                used |= _draw_floors(axes, curves)
+            else:
+                log_axis(axes, "y", times, "network", text.seconds, most=4)
             for limit in limits:
-                axes.axhline(limit, **_KEYS["time limit"])
+                axes.axhline(limit, **_KEYS[_LIMIT])
             for curve in curves:
                 if curve.is_linear == linear:
                     used |= _draw_curve(axes, curve)
-            if linear:
-                used |= _draw_floors(axes, curves)
     keys = {label: style for label, style in _KEYS.items() if label in used}
     return grid.finish(keys, _slowest_first(everything).__getitem__)
 
 
-def _draw_curve(axes: Any, curve: Curve) -> set[str]:
-    colour, used = style_of(curve)["color"], set()
+def _heading(runs: Sequence[Run]) -> str:
+    machines = " and ".join(dict.fromkeys(run.machine.gpu or run.machine.cpu.partition(" (family")[0] for run in runs))
+    is_regression = not any(task.origin for run in runs for task in run.tasks)
+    what = "Time to fit a linear regression" if is_regression else "Time for one call"
+    warning = " (the machine was busy)" if any(map(was_busy, runs)) else ""
+    return f"{what}, on {machines}{warning}"
+
+
+def _draw_curve(axes: Axes, curve: Curve) -> set[str]:
+    colour = style_of(curve)["color"]
     draw(axes, curve, list(curve.times.items()))
     if len(curve.times) > 1:
-        low, high = zip(*map(quartiles, curve.correct.values()), strict=True)
+        low = [cell.low or curve.times[n] for n, cell in curve.correct.items()]
+        high = [cell.high or curve.times[n] for n, cell in curve.correct.items()]
         axes.fill_between(list(curve.times), low, high, color=colour, alpha=0.2, linewidth=0)
-    wrong = [(cell.n, cell.seconds) for cell in curve.cells if cell.status == "wrong" and cell.seconds]
-    stop = [(curve.last.n, curve.times[curve.last.n])] if curve.last and curve.stop else []
-    for key, points in (("wrong answer", wrong), ("stopped here", stop)):
-        if points:
-            axes.plot(*zip(*points, strict=True), **_KEYS[key] | {"color": colour, "zorder": 5})
-            used.add(key)
-    return used
+    timed = [cell for cell in curve.cells if cell.seconds]
+    marked: dict[str, list[Cell]] = {
+        _WRONG: [cell for cell in timed if cell.status == "wrong"],
+        _DISTURBED: [cell for cell in timed if cell.disturbed],
+        _STOP: [curve.last] if curve.last and curve.stop else [],
+    }
+    for key, cells in marked.items():
+        if cells:
+            style: Style = _KEYS[key] | {"color": colour, "zorder": 5}
+            axes.plot([cell.n for cell in cells], [cell.seconds or 0 for cell in cells], **style)
+    return {key for key, cells in marked.items() if cells}
 
 
-def _draw_floors(axes: Any, curves: Sequence[Curve]) -> set[str]:
-    floors: dict[tuple[str, int], dict[int, float]] = {}
+def _draw_floors(axes: Axes, curves: Sequence[Curve]) -> set[str]:
+    floors: dict[tuple[str, int], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     for curve in curves:
+        floor = _GPU_FLOOR if curve.info.on_gpu else _FLOOR
         for cell in curve.cells:
-            read = "reading it on the GPU" if curve.info.on_gpu else "reading the data once"
-            for key, seconds in ((read, cell.floor_seconds), ("sending it to the GPU", cell.transfer_seconds)):
+            for key, seconds in ((floor, cell.floor_seconds), (_TRANSFER, cell.transfer_seconds)):
                 if seconds:
-                    points = floors.setdefault((key, curve.run_index), {})
-                    points[cell.n] = min(seconds, points.get(cell.n, math.inf))
-    for (key, _), points in floors.items():
-        single = {"marker": "_", "markersize": 24, "markeredgewidth": 4} if len(points) == 1 else {}
-        axes.plot(*zip(*sorted(points.items()), strict=True), **_KEYS[key] | single)
+                    floors[key, curve.run_index][cell.n].append(seconds)
+    for (key, _), by_size in floors.items():
+        sizes = sorted(by_size)
+        single: Style = {"marker": "_", "markersize": 24, "markeredgewidth": 4} if len(sizes) == 1 else {}
+        axes.plot(sizes, [statistics.median(by_size[n]) for n in sizes], **_KEYS[key] | single)
     return {key for key, _ in floors}
 
 

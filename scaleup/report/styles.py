@@ -1,8 +1,8 @@
 """How each backend is drawn. A name always gets the same colour, and a marker tells apart those that share a hue."""
 
 import zlib
-from typing import Any
 
+from scaleup.drawing import Style
 from scaleup.report.curves import Curve
 
 # The palettes of Okabe and Ito and of Paul Tol, both made for colour-blind readers. A library keeps to one hue.
@@ -12,6 +12,12 @@ _KNOWN = {
     "fused-dask": ("#661100", "p"),
     "numpy-lstsq": ("#0072B2", "s"),
     "numpy-normal": ("#56B4E9", "D"),
+    "numpy-blocked": ("#004488", "X"),
+    "numba-loop": ("#009E73", "v"),
+    "jax-normal": ("#AA4499", "^"),
+    "jax-normal-gpu": ("#AA4499", "v"),
+    "polars-ds": ("#CC6677", "s"),
+    "duckdb": ("#997700", "D"),
     "numpy-polyfit": ("#332288", "v"),
     "covariance": ("#6699CC", "^"),
     "scipy-linregress": ("#999933", "<"),
@@ -36,7 +42,7 @@ _OTHER_MARKERS = "osD^vP*h<>p"
 _RUN_DASHES = ("-", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
 
 
-def style_of(curve: Curve) -> dict[str, Any]:
+def style_of(curve: Curve) -> Style:
     name = curve.info.name
     key = zlib.crc32(name.encode(errors="replace"))
     colour, marker = _KNOWN.get(name) or (_OTHER_COLOURS[key % 7], _OTHER_MARKERS[key % 11])

@@ -11,12 +11,15 @@ from rich.text import Text
 from scaleup import text
 from scaleup.records.model import Cell, Event, Run
 from scaleup.report import answers
-from scaleup.report.curves import REACHED_THE_END, at_first_condition, panels_of, title
+from scaleup.report.curves import REACHED_THE_END, at_first_condition, panels_of
+from scaleup.report.notices import notices
 from scaleup.report.ranking import HEADINGS, ranking
 
 _PIPED_WIDTH = 200
 #: On a narrower terminal, the reasons for stopping go under the table.
 _ROOMY_WIDTH = 130
+#: The columns of the ranking that are aligned to the right.
+_NUMBERS = (0, 2, 3, 4, 5, 6, 7)
 
 
 def console(stderr: bool = False) -> Console:
@@ -27,6 +30,18 @@ def console(stderr: bool = False) -> Console:
     return made
 
 
+def encodable(words: str, out: Console) -> str:
+    """A plain terminal gets plain signs, and escapes for the rest of what it lacks."""
+    if not out.encoding.startswith("utf"):
+        words = words.replace("µ", "u").replace("…", "...")
+    return words.encode(out.encoding, "backslashreplace").decode(out.encoding)
+
+
+def say(words: str, out: Console | None = None) -> None:
+    out = out or console()
+    out.print(encodable(words, out), soft_wrap=True)
+
+
 def print_table(
     heading: str, headings: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = ()
 ) -> None:
@@ -35,12 +50,11 @@ def print_table(
         Column(name, justify="right" if i in right else "left", no_wrap=i < len(headings) - 1, overflow="fold")
         for i, name in enumerate(headings)
     ]
-    table = Table(
-        *columns, title=Text(heading, "bold"), title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
-    )
-    for row in rows:
-        table.add_row(*map(Text, row))
     out = console()
+    title = Text(encodable(heading, out), "bold")
+    table = Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    for row in rows:
+        table.add_row(*(Text(encodable(entry, out)) for entry in row))
     if out.is_terminal or out.is_jupyter:
         out.print(table)
     else:
@@ -50,15 +64,19 @@ def print_table(
 
 
 def print_results(runs: Sequence[Run]) -> None:
+    for notice in notices(runs):
+        say(notice + "\n")
     panels = panels_of(runs)
     for panel, curves in at_first_condition(panels).items():
-        rows, shown = ranking(curves), len(HEADINGS) - (console().width < _ROOMY_WIDTH)
-        print_table(title(panel), HEADINGS[:shown], (row[:shown] for row in rows), right=(0, 2, 3, 4, 5, 6))
-        if shown < len(HEADINGS):
-            console().print("".join(f" {row[1]}: {row[-1]}\n" for row in rows if row[-1] != REACHED_THE_END))
+        rows = ranking(curves)
+        if console().width >= _ROOMY_WIDTH:
+            print_table(panel.description, HEADINGS, rows, right=_NUMBERS)
+        else:
+            print_table(panel.description, HEADINGS[:-1], (row[:-1] for row in rows), right=_NUMBERS)
+            say("".join(f" {row[1]}: {row[-1]}\n" for row in rows if row[-1] != REACHED_THE_END))
     if len({panel.condition for panel in panels}) > 1:
         for question, answer in answers.breaking_points(panels):
-            console().print(f"{question}. {answer}")
+            say(f"{question}. {answer}")
 
 
 @contextmanager
@@ -70,7 +88,7 @@ def showing_progress() -> Iterator[Callable[[Event], None]]:
         def print_line(event: Event) -> None:
             if event.ended and event.cell.status not in ("skipped", "unavailable"):
                 place = f"[{event.done}/{event.total}{_remaining(event, ', ')}]"
-                out.print(f"{place} {_name(event.cell)}: {_outcome(event.cell)}", soft_wrap=True)
+                say(f"{place} {event.cell.label}: {_outcome(event.cell)}", out)
 
         yield print_line
         return
@@ -81,10 +99,10 @@ def showing_progress() -> Iterator[Callable[[Event], None]]:
         task = bar.add_task("starting", total=None)
 
         def redraw(event: Event) -> None:
-            description = _name(event.cell) + _remaining(event, "; ")
+            description = encodable(event.cell.label + _remaining(event, "; "), out)
             bar.update(task, completed=event.done, total=event.total, description=description, refresh=not event.ended)
             if event.ended and event.cell.status in ("wrong", "timeout", "oom", "error"):
-                out.print(f"{_name(event.cell)}: {_outcome(event.cell)}")
+                say(f"{event.cell.label}: {_outcome(event.cell)}", out)
 
         yield redraw
 
@@ -96,12 +114,15 @@ def _remaining(event: Event, lead: str) -> str:
     return f"{lead}about {minutes}:{seconds:02} left"
 
 
-def _name(cell: Cell) -> str:
-    extras = " on device" * (cell.placement == "device") + (f", condition {cell.condition:g}" if cell.condition else "")
-    return f"{text.printable(cell.backend, 60)} {text.rows(cell.n)} x {cell.features} {cell.dtype}{extras}"
-
-
 def _outcome(cell: Cell) -> str:
     if cell.status != "ok" or cell.seconds is None:
-        return f"{cell.status}, {text.printable(cell.reason, 200)}"
-    return text.seconds(cell.seconds) + (f", {cell.digits:.1f} digits" if cell.digits is not None else "")
+        parts = [cell.status, text.printable(cell.reason, 200)]
+    else:
+        parts = [text.seconds(cell.seconds)]
+        if cell.digits is not None:
+            parts.append(f"{cell.digits:.1f} digits")
+        if len(cell.samples) == 1:
+            parts.append("1 sample")
+    if cell.disturbed:
+        parts.append("disturbed")
+    return ", ".join(parts)

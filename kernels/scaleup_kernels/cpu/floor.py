@@ -1,4 +1,4 @@
-"""Read memory once and do nothing else: the time that no solver can beat."""
+"""Read memory once, or multiply and add, and do nothing else: the times that no solver can beat."""
 
 from functools import cache, partial
 
@@ -12,6 +12,8 @@ from scaleup_kernels.simd import I64, LANES, Code, Memory, Value, Variable
 #: Hardware prefetchers keep more reads in flight over several streams than over one.
 _STREAMS = 4
 _CYCLES_PER_WORD = 0.5
+#: Independent sums enough to keep two units of latency 5 busy, and few enough for sixteen registers.
+_CHAINS = 12
 
 
 def read_once(block: Block, threads: int) -> int:
@@ -25,6 +27,33 @@ def read_once(block: Block, threads: int) -> int:
         parts.run(partial(_kernel(), arguments), shared, min(threads, count), words * _CYCLES_PER_WORD)
         total += parts.checksum(shared)[0]
     return total % 2**64
+
+
+def multiply_add(operations: int, threads: int) -> int:
+    """Do about this many multiply-adds of float64, all in registers. The result is their exact number."""
+    rounds = max(1, operations // (_CHAINS * LANES))
+    count, step = parts.plan(rounds, _CHAINS / 2, 8, threads)
+    shared = parts.new_shared()
+    arguments = rounds, step, 0.5, shared
+    parts.run(partial(_arithmetic_kernel(), arguments), shared, min(threads, count), rounds * _CHAINS / 2)
+    return rounds * _CHAINS * LANES
+
+
+@cache
+def _arithmetic_kernel() -> Kernel:
+    return generated(_multiply_add, "(i8, i8, f8, u8[::1])")
+
+
+def _multiply_add(code: Code, rounds: Value, step: Value, factor: Value, shared: Memory) -> None:
+    """Each chain starts from a value of its own, and all go into the checksum, so the compiler can drop none."""
+    factors = factor.broadcast()
+    chains = [Variable(factors + float(chain)) for chain in range(_CHAINS)]
+    with parts.claim(code, shared, rounds, step) as (_, start, stop):
+        with code.loop(start, stop):
+            for chain in chains:
+                chain.value = chain.value.fma(factors, factors)
+    total = sum((chain.value for chain in chains), code.zeros())
+    parts.add_to_checksum(shared, total.reduce().bits(), code.constant(0))
 
 
 @cache

@@ -98,7 +98,7 @@ class LocalSource:
 
     def reduce(self, measure: Measure[Result], on_host: bool = False) -> Tally[Result]:
         if self.device and not on_host:
-            from scaleup_kernels.gpu.upload import Streamed
+            from scaleup_kernels.upload import Streamed
 
             measure = Streamed(measure, self.device, self.schema.responses)
         total: Tally[Result] | None = None

@@ -1,0 +1,71 @@
+"""The worker that loads one backend, and times it on one cell after another."""
+
+import gc
+from collections.abc import Sequence
+from functools import cache
+
+from scaleup.backends import registry
+from scaleup.harness.measuring import imports, peak, runtimes, shelf
+from scaleup.harness.measuring.seat import Seat
+from scaleup.harness.messages import Brief, Findings, Probe
+from scaleup.records.model import Cell
+from scaleup.references import Reference
+from scaleup.tasks import catalog
+from scaleup.tasks.data import Data
+from scaleup.tasks.scoring import Score
+from scaleup_kernels.block import Floats
+
+
+class Contestant:
+    def __init__(self, brief: Brief, reference: Reference, threads: int) -> None:
+        self._brief, self._is_users = brief, reference.target is not None
+        self._tasks = cache(catalog.resolve)
+        self._watch = imports.Watch()
+        self._watch.credit(None, self._is_users)
+        self._backend = registry.resolve(reference)
+        self._fit = registry.timed_call(self._backend)
+        self._runtime = runtimes.start(self._backend.runs_on, brief.settings, threads)
+        self._seat: Seat | None = None
+        gc.collect()
+        gc.freeze()  # later collections, in the timed call and between cells, need not walk the libraries' objects
+
+    def warm(self, size: int) -> None:
+        """Touch this much memory and free it again.
+
+        A virtual machine hands idle memory back to its host, and may then take seconds a gigabyte to get it again.
+        That would fall on the first call of any backend that copies its input, and could time it out.
+        """
+        peak.touched(size, self._runtime.threads)
+
+    def enter(self, cell: Cell, is_shared: bool) -> None:
+        """Take up a cell's data, and make the first call."""
+        reference = self._brief.tasks[cell.task]
+        self._watch.credit(cell.task, is_users=reference.target is not None)
+        task = self._tasks(reference).for_model(self._backend.model)
+        data = Data(cell.problem, task.rows, self._brief.table, threads=self._runtime.threads)
+        borrowed = shelf.borrowed(self._brief.shelf, data) if is_shared else None
+        self._watch.credit(None, self._is_users)
+        limit = self._brief.settings.time_limit
+        self._seat = Seat(self._backend, self._fit, self._runtime, task, cell, data, borrowed, limit)
+
+    def visit(self, calls: int | None) -> Findings:
+        assert self._seat
+        return self._seat.visit(calls)
+
+    def probe(self, usual_seconds: float) -> Probe:
+        assert self._seat
+        return self._seat.probe(usual_seconds)
+
+    def score(self, answers: Sequence[Floats]) -> Score | None:
+        """For data that lies beyond the referee's reach. None if it has no one exact answer."""
+        assert self._seat
+        judge = self._seat.judge
+        return judge.score(answers, self._backend.model) if judge.has_answer else None
+
+    def leave(self) -> None:
+        assert self._seat
+        self._seat.check_input()
+        self._seat = None
+        gc.collect()
+        peak.trim()
+        self._runtime.release()
