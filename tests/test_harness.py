@@ -56,8 +56,8 @@ def test_interference(found, threads, disturbed):
 
 @pytest.mark.parametrize(("container_used", "disturbed"), [(1.0, False), (1.5, True)])
 def test_a_quota_disturbs_only_if_others_use_it_up(container_used, disturbed):
-    before = load.Reading(0, 0, 0, {}, load._Processors(64, 1, 0, 0.01), 0, 0)
-    after = load.Reading(1, 0, 1, {"1": 0.5, "2": 0.5}, load._Processors(64, 41, 0, 0.01), container_used, 1)
+    before = load.Reading(0, 0, 0, {}, {}, load._Processors(64, 1, 0, 0.01), 0, 0)
+    after = load.Reading(1, 0, 1, {1: 0.5, 2: 0.5}, {}, load._Processors(64, 41, 0, 0.01), container_used, 1)
     assert is_disturbed(load.load_between(before, after), 2) == disturbed
 
 

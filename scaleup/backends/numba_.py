@@ -18,7 +18,9 @@ def loop(X: HostArray, y: HostArray) -> Answer:
         xx, xy, x_sum, y_sum = line_sums(X.reshape(n), y)
         slope = (xy - x_sum * y_sum / n) / (xx - x_sum * x_sum / n)
         return np.array([slope]), (y_sum - slope * x_sum) / n
-    gram = gram_of(features)(X, y, numba.get_num_threads())
+    totals = np.zeros((numba.get_num_threads(), features + 10, features + 2))  # padded, so no two share a cache line
+    gram_of(features)(X, y, totals)
+    gram = totals.sum(0)[: features + 2]
     return solve_normal(gram[2:, 2:], gram[1, 2:], gram[0, 2:], gram[0, 1], n, np)
 
 
@@ -35,20 +37,20 @@ def line_sums(x: HostArray, y: HostArray) -> tuple[float, float, float, float]:
 
 
 @cache
-def gram_of(features: int) -> Callable[[HostArray, HostArray, int], Floats]:
+def gram_of(features: int) -> Callable[[HostArray, HostArray, Floats], None]:
     """The products of the columns (1, y, X), compiled for one width. Tiles are transposed, so that sums vectorise."""
     columns = features + 2
 
-    def gram(X: HostArray, y: HostArray, threads: int) -> Floats:
-        totals = np.zeros((threads, columns, columns))
+    def shares(X: HostArray, y: HostArray, totals: Floats) -> None:
+        threads = len(totals)
         for thread in numba.prange(threads):
-            tile, own = np.ones((columns, TILE_ROWS)), np.zeros((columns, columns))
+            tile = np.empty((columns, TILE_ROWS))
             stop = (thread + 1) * len(y) // threads
             for start in range(thread * len(y) // threads, stop, TILE_ROWS):
                 count = min(TILE_ROWS, stop - start)
                 rows, targets = X[start : start + count], y[start : start + count]
                 for i in range(count):
-                    tile[1, i] = targets[i]
+                    tile[0, i], tile[1, i] = 1, targets[i]
                     for j in range(features):
                         tile[2 + j, i] = rows[i, j]
                 for j in range(columns):
@@ -56,14 +58,8 @@ def gram_of(features: int) -> Callable[[HostArray, HostArray, int], Floats]:
                         product = 0.0
                         for i in range(count):
                             product += tile[j, i] * tile[k, i]
-                        own[j, k] += product
-                        own[k, j] = own[j, k]
-            totals[thread] = own
-        for thread in range(1, threads):
-            for j in range(columns):
-                for k in range(columns):
-                    totals[0, j, k] += totals[thread, j, k]
-        return np.asarray(totals[0])
+                        totals[thread, j, k] += product
+                        totals[thread, k, j] = totals[thread, j, k]
 
-    compiled: Callable[[HostArray, HostArray, int], Floats] = numba.njit(parallel=True, fastmath=True)(gram)
+    compiled: Callable[[HostArray, HostArray, Floats], None] = numba.njit(parallel=True, fastmath=True)(shares)
     return compiled

@@ -36,7 +36,9 @@ class Reading:
     supervisor: float
     own: float
     #: How long each of the worker's threads has waited for a core.
-    waits: Mapping[str, float]
+    waits: Mapping[int, float]
+    #: For each other process that can be seen from here, the supervisor included.
+    others: Mapping[int, float]
     processors: _Processors
     container_used: float
     throttled: float
@@ -45,30 +47,38 @@ class Reading:
 def reading(family: Family | None = None) -> Reading:
     own = sum(family.each(_processor_seconds)) if family else 0.0
     waits = ChainMap(*family.each(_waits)) if family else ChainMap()
-    return Reading(time.monotonic(), time.thread_time(), own, waits, _processors(), *host.quota_use())
+    members = {process.pid for process in family.members} if family else set()
+    others = {pid: _clock(pid) for pid in psutil.pids() if pid not in members}
+    return Reading(time.monotonic(), time.thread_time(), own, waits, others, _processors(), *host.quota_use())
 
 
 def load_between(before: Reading, after: Reading, paused: bool = False) -> Load:
     wall = after.wall - before.wall
     own = max(0.0, after.own - before.own)
-    ours = own + after.supervisor - before.supervisor
+    supervising = after.supervisor - before.supervisor
+    ours = own + supervising
 
-    waited = sum(max(0.0, seconds - before.waits.get(thread, 0)) for thread, seconds in after.waits.items())
+    waited = _growth(before.waits, after.waits)
     used_by_others = max(0.0, after.container_used - before.container_used - ours)
     throttled_by_itself = max(0.0, after.throttled - before.throttled - used_by_others)
     waited = max(0.0, waited - throttled_by_itself)
 
+    seen = max(0.0, _growth(before.others, after.others) - supervising)
     cores = after.processors
-    if not cores.idle:  # some sandboxes count nothing
-        return Load(wall, cores.count, own, waited=waited, paused=paused)
+    if not cores.idle:  # some sandboxes keep no totals
+        return Load(wall, cores.count, own, seen, waited, paused=paused)
     idle = cores.idle - before.processors.idle
     stolen = cores.stolen - before.processors.stolen
-    # A short visit spans few ticks, which only bound the others' work. Within those bounds, the waits tell more.
+    # The totals cover other containers too, but a short visit spans few ticks. So they only bound what was seen.
     not_ours = cores.count * wall - ours - stolen
     most = not_ours - max(0.0, idle - cores.resolution)
     least = not_ours - idle - cores.resolution
-    foreign = max(0.0, least, min(waited, most))
+    foreign = max(0.0, least, min(seen, most))
     return Load(wall, cores.count, own, foreign, waited, max(0.0, stolen - cores.resolution), paused)
+
+
+def _growth(before: Mapping[int, float], after: Mapping[int, float]) -> float:
+    return sum(max(0.0, seconds - before.get(key, 0)) for key, seconds in after.items())
 
 
 def _processors() -> _Processors:
@@ -85,16 +95,20 @@ def _processors() -> _Processors:
 def _processor_seconds(process: psutil.Process) -> float:
     """With those of its children that have ended."""
     times = process.cpu_times()
-    children = times.children_user + times.children_system
+    return times.children_user + times.children_system + (_clock(process.pid) or times.user + times.system)
+
+
+def _clock(pid: int) -> float:
+    """A process's processor time, more finely than in ticks. 0 where that cannot be read."""
     if sys.platform == "linux":
-        with suppress(OSError):  # the clock that clock_getcpuclockid names, which is finer than a tick
-            return children + time.clock_gettime((~process.pid << 3) | 2)
-    return children + times.user + times.system
+        with suppress(OSError):
+            return time.clock_gettime((~pid << 3) | 2)  # the clock that clock_getcpuclockid names
+    return 0.0
 
 
-def _waits(process: psutil.Process) -> dict[str, float]:
+def _waits(process: psutil.Process) -> dict[int, float]:
     waits = {}
     for thread in Path(f"/proc/{process.pid}/task").iterdir():
         with suppress(OSError):
-            waits[thread.name] = int((thread / "schedstat").read_bytes().split()[1]) / 1e9
+            waits[int(thread.name)] = int((thread / "schedstat").read_bytes().split()[1]) / 1e9
     return waits
