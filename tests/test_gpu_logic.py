@@ -175,6 +175,7 @@ def test_the_harness_on_an_asynchronous_device(monkeypatch, placement, work, sta
     monkeypatch.setattr("scaleup.harness.measuring.runtimes.gpu._PEAK_SIDE", 64)
     cell = Cell("b", 100, 1, placement=placement, data_bytes=1600)
     seat = Seat(scaleup.Backend("b", fit), fit, GpuRuntime(1, device), OLS, cell, Data(cell.problem), None, 5)
+    seat.call_first()
     found = seat.visit(None)
     cell = visits.with_times(cell, [visits.Visit(0, found.samples.seconds)])
     cell = outcomes.with_floors(cell, [found.floors], on_gpu=True)

@@ -29,16 +29,8 @@ class Contestant:
         gc.collect()
         gc.freeze()  # later collections, in the timed call and between cells, need not walk the libraries' objects
 
-    def warm(self, size: int) -> None:
-        """Touch this much memory and free it again.
-
-        A virtual machine hands idle memory back to its host, and may then take seconds a gigabyte to get it again.
-        That would fall on the first call of any backend that copies its input, and could time it out.
-        """
-        peak.touched(size, self._runtime.threads)
-
-    def enter(self, cell: Cell, is_shared: bool) -> None:
-        """Take up a cell's data, and make the first call."""
+    def enter(self, cell: Cell, is_shared: bool, expected_bytes: int) -> None:
+        """Take up a cell's data, and make the first call, which is expected to need this much more memory."""
         reference = self._brief.tasks[cell.task]
         self._watch.credit(cell.task, is_users=reference.target is not None)
         task = self._tasks(reference).for_model(self._backend.model)
@@ -47,6 +39,7 @@ class Contestant:
         self._watch.credit(None, self._is_users)
         limit = self._brief.settings.time_limit
         self._seat = Seat(self._backend, self._fit, self._runtime, task, cell, data, borrowed, limit)
+        self._seat.call_first(expected_bytes)
 
     def visit(self, calls: int | None) -> Findings:
         assert self._seat

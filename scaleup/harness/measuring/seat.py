@@ -72,12 +72,21 @@ class Seat:
         self._call = self._prepared()
         self._placed_bytes = from_the_start.bytes()
 
+    def call_first(self, expected_bytes: int = 0) -> None:
+        """The memory that it is expected to need is touched and freed just before.
+
+        A virtual machine hands idle memory back to its host, and may then take seconds a gigabyte to get it again.
+        That would fall on any backend that copies its input, and could time it out.
+        """
+        if expected_bytes:
+            peak.touched(expected_bytes, self._runtime.threads)
+        during = peak.OwnPeak()
         announce(self._first_fit)
-        with runtime.watching() as self._gpu_peak:
+        with self._runtime.watching() as self._gpu_peak:
             self._first_seconds, reply = timed(self._call)
         self._keep(self._first_seconds, reply, self._first_fit)
         del reply
-        self._start_up_bytes = from_the_start.bytes()
+        self._start_up_bytes = self._placed_bytes + during.bytes()
         peak.trim()
         self._later = peak.OwnPeak()
 

@@ -184,13 +184,19 @@ class Entry:
             self._most_processes = 1  # the backend cannot be loaded twice
             return self._seat(post._replace(process=0))
         if self._seated.get(post.process) is not worker:
-            expected = min(self.extra_bytes, memory.usable() // 2)
-            if expected > _WARM_FROM and self.cell.predicted_seconds is not None:
-                worker.ask(Contestant.warm, expected)
+            to_warm = 0 if worker.memory.had_children else self._bytes_to_warm()  # or polls would count it
             worker.memory.begin_cell()
-            self._ask(worker, Contestant.enter, self.cell, self._is_shared)
+            self._ask(worker, Contestant.enter, self.cell, self._is_shared, to_warm)
             self._seated[post.process] = worker
         return post, worker
+
+    def _bytes_to_warm(self) -> int:
+        """Well within the limit and the machine."""
+        if self.cell.predicted_seconds is None or not self._is_shared:
+            return 0
+        room = min(self._ram_limit - self.cell.data_bytes, memory.usable())
+        size = min(self.extra_bytes, int(0.85 * room))
+        return size if size > _WARM_FROM else 0
 
     def _note(self, findings: Findings, worker: Worker, post: Post) -> None:
         self._first = self._first or findings
