@@ -114,6 +114,16 @@ def test_what_is_in_doubt_is_never_a_regression(tmp_path):
     assert list(found.values()) == ["ambiguous", "ambiguous", "ambiguous", "wrong", "ambiguous"]
 
 
+@pytest.mark.parametrize(
+    ("factors", "expected"),
+    [((1, 1.7, 1), "ambiguous"), ((1, 1.7, 1.7), "slower"), ((1, 2, 1), "slower"), ((1, 0.6, 1), "ambiguous")],
+)
+def test_a_moderate_change_has_to_show_at_the_next_size_too(tmp_path, factors, expected):
+    base = stored(tmp_path / "base", [timed("b", n, 1e-3) for n in (10, 100, 1000)])
+    new = stored(tmp_path / "new", [timed("b", 10**i, 1e-3 * factor) for i, factor in enumerate(factors, 1)])
+    assert list(verdicts(base.folder, new.folder).values())[1] == expected
+
+
 def test_runs_of_different_patterns_say_so(cli, tmp_path):
     stored(tmp_path / "new", [timed("fused", 100, 1e-3, pattern="typical")])
     stored(tmp_path / "base", [timed("fused", 100, 1e-3)])

@@ -73,6 +73,13 @@ def test_an_interval_spans_the_visits_and_the_processes():
     assert cell_of((0, [1.0]), (1, [9.0], 1, True), (2, [9.0], 1, True)).disturbed
 
 
+def test_visits_that_disagree():
+    def disagree(seconds, first_call):
+        return visits.disagree([visits.Visit(0, [one]) for one in seconds], first_call)
+
+    assert not disagree([1, 1.1], 9) and disagree([1, 3], 9) and disagree([3], 1) and not disagree([1] * 8 + [3], 9)
+
+
 def test_a_budget_crosses_every_panel_before_it_fills_any_in():
     sizes = [lead * 10**power for power in range(2, 7) for lead in (1, 3)][:-1]
     pending = order.by_problem(Cell("b", n, p, data_bytes=8 * n * p) for n in sizes for p in (1, 8))

@@ -37,7 +37,7 @@ def test_a_disturbed_visit_is_made_again(sweep, monkeypatch):
     monkeypatch.setattr(allowance.Patience, "_left", 1)
     monkeypatch.setattr("scaleup.harness.supervising.contest.is_disturbed", lambda *_: False)
     (cell,) = sweep("covariance", [100]).cells
-    assert not cell.disturbed and [len(process) for process in cell.visits] == [3, 3, 3]
+    assert not cell.disturbed and len(cell.visits) == 3 and min(map(len, cell.visits)) >= 3
 
 
 def test_a_pause_is_not_a_timeout(tmp_path, monkeypatch):

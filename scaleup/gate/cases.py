@@ -31,13 +31,18 @@ class Case:
     is_wrong: bool = False
     #: Why its time, or its lack of one, can decide nothing.
     doubt: str = ""
+    #: A sweep's curve, and its place on it.
+    curve: str = ""
+    rows: int = 0
     #: A sweep's interval of the time, which spans several processes; and its time to read the data.
     interval: tuple[float, float] | None = None
     read_seconds: float | None = None
 
     @property
     def typical(self) -> float:
-        """Noise only ever adds time, so a process is represented by its fastest sample."""
+        """Noise only adds time, so a process counts by its fastest sample. A sweep's samples are from several."""
+        if self.interval:
+            return statistics.median(self.rounds[0])
         return statistics.median(map(min, self.rounds))
 
 
@@ -98,7 +103,8 @@ def _from_run(run: Run) -> Suite:
         # Runs that each used one thread count are compared whatever the counts were.
         named = cell if len(run.settings.threads) > 1 else replace(cell, threads=0)
         table = f", of {run.settings.data['digest']}" if run.settings.data else ""
-        case = Case([], backend=cell.backend, problem=named.description + table)
+        curve = replace(named, n=0).label
+        case = Case([], backend=cell.backend, problem=named.description + table, curve=curve, rows=cell.n)
         cases[named.label + table] = (
             replace(case, doubt="left out") if cell.key in left_out else _filled(case, cell, run)
         )

@@ -2,7 +2,9 @@
 
 import math
 import statistics
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from scipy import special
@@ -23,6 +25,8 @@ _FALSE_ALARM, _FALSE_CALM = 0.001, 0.05
 _ASSUMED_NOISE, _LEAST_NOISE = 0.08, 0.05
 #: A shorter read of the data says nothing about the state of the machine.
 _TELLING_READ_SECONDS = 1e-3
+#: How much slower a neighbour that no counter shows can make a cell.
+_DEEPEST_SPELL = 1.95
 _LOST_DIGITS = 1.0
 #: Memory is clearly more when it has grown by both this factor and these bytes.
 _MORE_MEMORY, _MEMORY_NOISE = 1.25, 32 << 20
@@ -57,7 +61,25 @@ def compare(base: Suite, new: Suite, threshold: float = DEFAULT_THRESHOLD) -> li
     findings = [
         _judge(name, base.cases.get(name), new.cases.get(name), threshold, margin) for name in base.cases | new.cases
     ]
-    return [finding for finding in findings if finding]
+    judged = [finding for finding in findings if finding]
+    curves = defaultdict(list)
+    for finding in judged:
+        if finding.ratio and (case := new.cases[finding.name]).curve:
+            curves[case.curve].append((case.rows, finding))
+    lone = {name for points in curves.values() for name in _lone_changes(points)}
+    doubted = "the sizes beside it have not moved"
+    return [replace(one, verdict="ambiguous", detail=doubted) if one.name in lone else one for one in judged]
+
+
+def _lone_changes(points: list[tuple[int, Finding]]) -> Iterator[str]:
+    """A sweep measures a size within seconds, and a shared machine has spells that long. Code also moves the next."""
+    findings = [finding for _, finding in sorted(points, key=lambda point: point[0])]
+    changes = [math.log(finding.ratio or 1) for finding in findings]
+    for index, (finding, change) in enumerate(zip(findings, changes, strict=True)):
+        beside = changes[max(0, index - 1) : index] + changes[index + 1 : index + 2]
+        is_moderate = finding.verdict in ("slower", "faster") and abs(change) < math.log(_DEEPEST_SPELL)
+        if is_moderate and beside and all(other / change < 0.5 for other in beside):
+            yield finding.name
 
 
 def failed(findings: list[Finding]) -> bool:

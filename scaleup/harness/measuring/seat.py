@@ -73,13 +73,7 @@ class Seat:
         self._placed_bytes = from_the_start.bytes()
 
     def call_first(self, expected_bytes: int = 0) -> None:
-        """The memory that it is expected to need is touched and freed just before.
-
-        A virtual machine hands idle memory back to its host, and may then take seconds a gigabyte to get it again.
-        That would fall on any backend that copies its input, and could time it out.
-        """
-        if expected_bytes:
-            peak.touched(expected_bytes, self._runtime.threads)
+        peak.warm(expected_bytes, self._runtime.threads)
         during = peak.OwnPeak()
         announce(self._first_fit)
         with self._runtime.watching() as self._gpu_peak:
@@ -88,13 +82,17 @@ class Seat:
         del reply
         self._start_up_bytes = self._placed_bytes + during.bytes()
         peak.trim()
-        self._later = peak.OwnPeak()
+        self._temporary_bytes = during.freed_bytes()
 
     def visit(self, calls: int | None) -> Findings:
+        announce(self._untimed)
         calls = calls if self._runtime.batches else 1
+        peak.warm(self._temporary_bytes, self._runtime.threads)
+        later = peak.OwnPeak()
         samples = sample(self._call, calls, self._before, partial(self._keep, step=self._fitting))
         announce(self._untimed)
-        steady = self._placed_bytes + self._later.bytes()
+        steady = self._placed_bytes + later.bytes()
+        self._temporary_bytes = later.freed_bytes()
         highest = max(steady, self._start_up_bytes)
         answers = list(self._answers.values())[self._reported :]
         self._reported += len(answers)
@@ -103,8 +101,8 @@ class Seat:
             samples,
             self._first_seconds,
             answers,
-            peak_ram_bytes=ram if self._later.is_known else None,
-            highest_bytes=highest if self._later.is_known else None,
+            peak_ram_bytes=ram if later.is_known else None,
+            highest_bytes=highest if later.is_known else None,
             peak_gpu_bytes=self._gpu_peak(),
             floors=self._runtime.floors(self._arrays, self._cell, self._task.operations(self._data.problem)),
             details=self._runtime.details(self._arrays) | self._details,
@@ -124,7 +122,6 @@ class Seat:
         announce(self._untimed)
         self._call = self._prepared()
         self._once(self._call)
-        self._later = peak.OwnPeak()
         return found
 
     @lazy

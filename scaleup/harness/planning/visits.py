@@ -1,5 +1,6 @@
 """How many visits a cell gets, and the time and interval that they add up to."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,20 +13,29 @@ from scaleup.records.model import Cell
 _CONTENDING = 2.0
 #: No time is trusted more closely than this. A single visit cannot show the spread between visits, so more is assumed.
 _LEAST_NOISE, _NOISE_OF_ONE_VISIT = 0.03, 0.10
-#: From this many visits on, the fastest and the slowest are left out of the interval.
+#: For every so many visits, the fastest and the slowest are left out of the interval.
 _ENOUGH_TO_TRIM = 7
+#: Visits disagree if they are this far apart.
+_DISAGREEING = 1.2
 #: A stored time no longer holds if it has moved by this factor, and out of its interval.
 _DRIFT = 1.25
 
 
 class Effort(NamedTuple):
     visits: int
+    #: While they disagree, there are more, up to this many.
+    most_visits: int
     processes: int
 
 
 #: For calls of up to so many seconds. Slow ones vary less, and cost more to repeat.
-_FOR_CONTENDERS = ((0.02, Effort(9, 3)), (0.15, Effort(6, 3)), (1.0, Effort(4, 2)), (float("inf"), Effort(2, 2)))
-_FOR_OTHERS = ((0.02, Effort(3, 1)), (0.15, Effort(2, 1)), (float("inf"), Effort(1, 1)))
+_FOR_CONTENDERS = (
+    (0.02, Effort(9, 18, 3)),
+    (0.15, Effort(6, 9, 3)),
+    (1.0, Effort(4, 5, 2)),
+    (math.inf, Effort(2, 3, 2)),
+)
+_FOR_OTHERS = ((0.02, Effort(3, 5, 1)), (0.5, Effort(2, 5, 1)), (math.inf, Effort(1, 3, 1)))
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,18 @@ def effort(seconds: float, is_contender: bool) -> Effort:
 def is_contender(seconds: float, field: Sequence[float]) -> bool:
     """`field` has the time of each right answer that is ranked with this one, its own included."""
     return seconds <= _CONTENDING * sorted(field)[:2][-1]
+
+
+def disagree(visits: Sequence[Visit], first_call_seconds: float) -> bool:
+    """A first call that was clearly faster is a witness too: nothing makes it so but a spoilt visit."""
+    medians = _trimmed([statistics.median(visit.samples) for visit in counted(visits)])
+    return medians[-1] > _DISAGREEING * min(medians[0], first_call_seconds)
+
+
+def _trimmed(medians: Sequence[float]) -> list[float]:
+    ordered = sorted(medians)
+    cut = len(ordered) // _ENOUGH_TO_TRIM
+    return ordered[cut : len(ordered) - cut]
 
 
 def counted(visits: Sequence[Visit]) -> list[Visit]:
@@ -81,10 +103,8 @@ def with_times(cell: Cell, visits: Sequence[Visit]) -> Cell:
 
 def _interval(seconds: float, medians: Sequence[Sequence[float]]) -> tuple[float, float]:
     """It spans the visits' medians, and each process's median, since a process can be lucky for all its life."""
-    visits = sorted(median for process in medians for median in process)
+    visits = _trimmed([median for process in medians for median in process])
     noise = _LEAST_NOISE if len(visits) > 1 else _NOISE_OF_ONE_VISIT
-    if len(visits) >= _ENOUGH_TO_TRIM:
-        visits = visits[1:-1]
     spanned = [*visits, *map(statistics.median, medians), seconds * (1 - noise), seconds * (1 + noise)]
     return min(spanned), max(spanned)
 

@@ -1,6 +1,5 @@
 """Measure the cells of one problem. Their backends take turns, in rounds, with the floor among them."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -84,7 +83,7 @@ class _Rounds:
                         starting(entry.cell)
                     if not entry.ended and crew.budget.left > 0:
                         self._visit(entry, post)
-                    if entry.ended or (entry.visits and not self._next_turn(entry, may_contend=True)):
+                    if entry.ended or (entry.visits and not self._next_turn(entry)):
                         yield from self._finish(entry)
                 following = {entry: self._next_turn(entry) for entry in self._open if entry.visits}
                 turns = {entry: post for entry, post in following.items() if post}
@@ -93,20 +92,21 @@ class _Rounds:
         for entry in list(self._open):
             yield from self._finish(entry)
 
-    def _next_turn(self, entry: Entry, may_contend: bool = False) -> Post | None:
-        """None once it has had its visits. `may_contend` assumes the most, while others have yet to be timed."""
-        is_contender = entry.is_ranked and (may_contend or self._is_contender(entry))
+    def _next_turn(self, entry: Entry) -> Post | None:
+        """None once it has had its visits. Contenders go on together, so that they all see the same moments."""
+        contenders = self._contenders(entry) if entry.is_ranked else []
+        is_contender = entry in contenders
         effort = entry.effort(is_contender)
-        return entry.post(effort.processes) if len(entry.visits) < effort.visits else None
+        is_unsettled = any(other.is_unsettled for other in (contenders if is_contender else [entry]))
+        wanted = effort.most_visits if is_unsettled else effort.visits
+        return entry.post(effort.processes) if len(entry.visits) < wanted else None
 
-    def _is_contender(self, entry: Entry) -> bool:
-        """Each kind of hardware has its own contenders, since their best are held against each other."""
-        fields = defaultdict(list)
-        for other in self._entries:
-            if other.is_ranked:
-                fields[other.backend.on_gpu, other.cell.placement].append(visits.median_of(other.visits))
-        field = fields[entry.backend.on_gpu, entry.cell.placement]
-        return visits.is_contender(visits.median_of(entry.visits), field)
+    def _contenders(self, entry: Entry) -> list[Entry]:
+        """Each kind of hardware has its own, since their best are held against each other."""
+        kind = entry.backend.on_gpu, entry.cell.placement
+        alike = [other for other in self._entries if (other.backend.on_gpu, other.cell.placement) == kind]
+        field = {other: visits.median_of(other.visits) for other in alike if other.is_ranked}
+        return [other for other, seconds in field.items() if visits.is_contender(seconds, list(field.values()))]
 
     def _visit(self, entry: Entry, post: Post) -> None:
         crew = self._venue.crew

@@ -24,7 +24,6 @@ T = TypeVar("T")
 _MOST_HELD_OVER = 512 << 20
 #: Between its visits, a process may keep this much data of its own.
 _MOST_KEPT = 64 << 20
-_WARM_FROM = 256 << 20
 #: A slower call is plainly doing work, and would be slow to probe.
 _PROBED_UP_TO_SECONDS = 0.4
 _MOST_PAUSES = 3
@@ -90,9 +89,14 @@ class Entry:
 
     def effort(self, is_contender: bool) -> Effort:
         wanted = visits.effort(visits.median_of(self.visits), is_contender)
-        # Taking the cell up again for every visit costs far more than the visit.
-        count = min(wanted.visits, wanted.processes) if self._is_bulky else wanted.visits
-        return Effort(count, min(wanted.processes, self._most_processes))
+        if self._is_bulky:  # taking the cell up again for every visit costs far more than the visit
+            wanted = wanted._replace(visits=wanted.processes, most_visits=wanted.processes)
+        return wanted._replace(processes=min(wanted.processes, self._most_processes))
+
+    @property
+    def is_unsettled(self) -> bool:
+        assert self._first
+        return visits.disagree(self.visits, self._first.first_call_seconds)
 
     def post(self, processes: int) -> Post:
         """Whose turn is next."""
@@ -195,8 +199,7 @@ class Entry:
         if self.cell.predicted_seconds is None or not self._is_shared:
             return 0
         room = min(self._ram_limit - self.cell.data_bytes, memory.usable())
-        size = min(self.extra_bytes, int(0.85 * room))
-        return size if size > _WARM_FROM else 0
+        return min(self.extra_bytes, int(0.85 * room))
 
     def _note(self, findings: Findings, worker: Worker, post: Post) -> None:
         self._first = self._first or findings
@@ -230,7 +233,7 @@ class Entry:
                 self._probe(worker)
             except Failure as failure:
                 self.ended = outcomes.failed(self.cell, failure)
-        if worker.alive and worker.memory.held_over() > max(_MOST_KEPT, self.cell.data_bytes // 2, _WARM_FROM):
+        if worker.alive and worker.memory.held_over() > max(_MOST_HELD_OVER, self.cell.data_bytes // 2):
             self._is_bulky = True
         if self._is_bulky or self.backend.on_gpu:  # one GPU worker serves both placements
             self.leave()
