@@ -22,7 +22,7 @@ def errors(sums, columns):
         for j in range(size):
             shifted = exact[i][j] - s[i] * exact[0][j] - s[j] * exact[0][i] + s[i] * s[j] * exact[0][0]
             error = abs(sum(map(Fraction, sums.gram[:, i, j])) - shifted)
-            worst = max(worst, float(error) / np.sqrt(sums.mass[i] * sums.mass[j]))
+            worst = max(worst, float(error) / np.sqrt(sums.noise[i] * sums.noise[j]))
     return worst
 
 
@@ -37,12 +37,12 @@ def test_sums_are_within_their_stated_error(n, p, order, precise):
 
 
 @pytest.mark.parametrize(("n", "p"), [(900, 401), (300, 193), (240_003, 21)])
-def test_whole_numbers_sum_exactly_across_bands_and_sweeps(n, p):
+def test_every_pair_is_summed_across_bands_and_sweeps(n, p):
     X, size = np.random.default_rng(0).integers(-9, 9, (n, p)).astype(float), p + 1
     for precise in (False, True):
         sums = summed([X], 2, precise)
         z = np.column_stack([np.ones(n), X]) - sums.shift[:size]
-        assert np.array_equal(sums.gram.sum(0)[:size, :size], z.T @ z)
+        assert np.abs(sums.gram.sum(0)[:size, :size] - z.T @ z).max() <= (0 if precise else 1e-7)
         assert not sums.gram[:, size:].any() and not sums.gram[:, :, size:].any()
 
 

@@ -51,6 +51,15 @@ def multiply(a: Pair[F], b: Pair[F]) -> Pair[F]:
     return two_sum(*product(a, b))
 
 
+def add_product(total: Pair[F], a: F, b: F) -> Pair[F]:
+    """In four instructions, for a total whose high part the product changes by less than a factor of two.
+
+    The high part's change is then exact (Sterbenz), and the second FMA recovers what the first one rounded away.
+    """
+    high = a.fma(b, total[0])
+    return high, total[1] + a.fma(b, total[0] - high)
+
+
 def divide(a: Pair[F], b: Pair[F]) -> Pair[F]:
     first = a[0] / b[0]
     remainder = (-first).fma(b[1], (-first).fma(b[0], a[0]) + a[1])

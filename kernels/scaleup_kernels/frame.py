@@ -5,16 +5,16 @@ import numpy as np
 from scaleup_kernels.block import Floats
 from scaleup_kernels.simd import Memory
 
-_SHIFT, _SCALE, _SPREAD = range(3)
+_SHIFT, _SCALE, _SPREAD, _PLANE = range(4)
 
 
 class Frame:
-    """Three rows of one array, so that a kernel takes them as one argument."""
+    """Rows of one array, so that a kernel takes them as one argument."""
 
     __slots__ = ("array", "shift")
 
     def __init__(self, columns: int) -> None:
-        self.array = np.zeros((3, columns))
+        self.array = np.zeros((4, columns))
         self.shift: Floats = self.array[_SHIFT]
 
     @property
@@ -25,6 +25,11 @@ class Frame:
     def spread(self) -> Floats:
         """How far from the shift the sample that chose it reaches."""
         return self.array[_SPREAD]  # type: ignore[no-any-return]
+
+    @property
+    def plane(self) -> Floats:
+        """The weights of a `Plane`, and in the last place its offset."""
+        return self.array[_PLANE]  # type: ignore[no-any-return]
 
     def __reduce__(self) -> tuple[object, ...]:
         return _restored, (self.array,)
@@ -43,3 +48,5 @@ class FrameMemory:
         self.shift = memory.row(_SHIFT)
         self.scale = memory.row(_SCALE)
         self.spread = memory.row(_SPREAD)
+        self.plane = memory.row(_PLANE)
+        self.plane_offset = self.plane[memory.shape[1] - 1]

@@ -1,13 +1,15 @@
 """The two passes, for a block on any device. Engines do the arithmetic; this decides the frame that they do it in."""
 
-from math import isfinite
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from scaleup_kernels.block import Block, Floats, Integers, as_matrix, slices, to_host
 from scaleup_kernels.cpu.engine import CpuEngine
+from scaleup_kernels.cpu.variant import Variant
 from scaleup_kernels.frame import Frame
+from scaleup_kernels.plane import Plane
 from scaleup_kernels.sums import Sums
 
 #: Between these magnitudes, products and their rounding errors neither overflow nor underflow.
@@ -20,7 +22,7 @@ _SCAN_VALUES = 1 << 20
 
 
 class Engine(Protocol):
-    def sample(self) -> Frame:
+    def sample(self, is_dithered: bool = False) -> Frame:
         """A frame chosen from a few rows."""
 
     def fast(self, frame: Frame) -> Sums:
@@ -46,16 +48,49 @@ def summed(block: Block, threads: int, precise: bool = False) -> Sums:
         from scaleup_kernels.gpu.engine import GpuEngine
 
         engine = GpuEngine(block)
-    frame = engine.sample()
+    frame = engine.sample(not precise)
     if not precise:
         sums = engine.fast(frame)
-        if _is_finite(sums):
+        if sums.is_finite:
             return sums
     return _precise(engine, block, frame, overflows=not precise)
 
 
-def _is_finite(sums: Sums) -> bool:
-    return isfinite(sum(sums.mass[: sums.size].tolist()))
+@dataclass(frozen=True)
+class FastPass:
+    """It can be sent to where the data lies."""
+
+    plane: Plane | None = None
+
+    def __call__(self, block: Block, threads: int) -> Sums:
+        if self.plane is None:
+            return summed(block, threads)
+        return adjusted(block, threads, self.plane, skips_missing=False) or summed(block, threads, precise=True)
+
+    def without_missing(self, block: Block, threads: int) -> Sums | None:
+        """None if the incomplete rows have to be taken out first."""
+        return adjusted(block, threads, self.plane, skips_missing=True)
+
+
+def adjusted(
+    block: Block, threads: int, plane: Plane | None, skips_missing: bool, leading_rows: int = 0
+) -> Sums | None:
+    """The fast pass over host arrays: about a plane, or without the rows that have a NaN, or over the first rows.
+
+    None for few rows or a GPU's arrays, for a value that is not finite or beyond the plane's reach, or for no rows.
+    """
+    if len(block[0]) <= _ALWAYS_PRECISE_ROWS or not isinstance(block[0], np.ndarray):
+        return None
+    engine = CpuEngine(block, threads)
+    frame = engine.sample(is_dithered=True)
+    if plane:
+        frame.plane[: len(plane.weights)], frame.plane[-1] = plane.weights, plane.offset
+    sums = engine.fast(frame, Variant(False, plane is not None, skips_missing), leading_rows)
+    if not sums.is_finite or (plane and not plane.restore(sums)):
+        return None
+    whole_rows = round(sums.gram.item(0))
+    sums.rows, sums.skipped = whole_rows, sums.rows - whole_rows
+    return sums if whole_rows else None
 
 
 def _precise(engine: Engine, block: Block, frame: Frame, overflows: bool) -> Sums:
@@ -72,7 +107,7 @@ def _precise(engine: Engine, block: Block, frame: Frame, overflows: bool) -> Sum
         shifts, reaches = frame.shift[: sums.size].tolist(), peaks.tolist()
         if strayed := _too_far_from_their_shifts(shifts, reaches):
             frame.shift[strayed] = 0
-        if exponent is None and not (_in_range(shifts, reaches) and _is_finite(sums)):
+        if exponent is None and not (_in_range(shifts, reaches) and sums.is_finite):
             exponent = _scale_to_one(frame, block)
         elif not strayed:
             sums.exponent = exponent

@@ -90,6 +90,10 @@ class Value:
         """self * factor + addend, rounded once."""
         return self._call("fma", factor, addend)
 
+    def is_ordered_with(self, other: Value) -> Value:
+        """Whether neither is a NaN."""
+        return Value(self.builder, self.builder.fcmp_ordered("ord", *self.matched(other)))
+
     def sqrt(self) -> Value:
         return self._call("sqrt")
 

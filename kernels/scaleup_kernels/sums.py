@@ -8,6 +8,7 @@ centres the rest. The shift lies near the column's mean, so that centring cancel
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from math import isfinite
 from typing import TypeAlias
 
 import numpy as np
@@ -25,6 +26,12 @@ _PADDING = 16
 #: The sum of the values' float64 bits, plain and with row i weighted by 2i + 1, modulo 2**64. It tells a later pass
 #: whether it sees the same rows in the same order, however either pass cut them up.
 Checksum: TypeAlias = tuple[int, int]
+#: The rows of `Sums.scales`.
+MASS, NOISE, PLANE = range(3)
+#: Independent errors add in squares. The margin is for repeated values, whose errors within one block add up plainly.
+_NOISE_MARGIN = 1.5
+#: There are only so many dithers, so beyond this the errors no longer average out.
+_MOST_AVERAGING = 1024.0
 #: A start and a stop in generated code.
 _Range: TypeAlias = tuple[Value, Value]
 
@@ -41,15 +48,31 @@ class Sums:
     #: Shape (2, padded, padded): the high and the low halves of a symmetric matrix of double-doubles.
     gram: Floats
     shift: Floats
-    #: Each column's sum of squares as it was accumulated. Rounding errors are proportional to it.
-    mass: Floats
+    #: `mass`, `noise`, and the weights of the `Plane` that the last column was summed about, or zeros.
+    scales: Floats
     #: None, unless the data would overflow or underflow as it is.
     exponent: Integers | None
-    #: The error of a sum, as a fraction of sqrt(mass_i * mass_j).
+    #: The error of a sum, as a fraction of sqrt(noise_i * noise_j).
     error: float
     checksum: Checksum
     #: The kernel that ran.
     path: str
+    #: The rows with a NaN that the kernel passed over. The checksum covers them too.
+    skipped: int = 0
+
+    @property
+    def mass(self) -> Floats:
+        """Each column's sum of squares as it was accumulated."""
+        return self.scales[MASS]  # type: ignore[no-any-return]
+
+    @property
+    def noise(self) -> Floats:
+        """What rounding errors are proportional to: the mass, or less where they are known to average out."""
+        return self.scales[NOISE]  # type: ignore[no-any-return]
+
+    @property
+    def is_finite(self) -> bool:
+        return isfinite(self.scales.item(MASS, -1))
 
     def exponents(self) -> Integers:
         return np.zeros(len(self.shift), np.int64) if self.exponent is None else self.exponent
@@ -66,6 +89,17 @@ class Sums:
         gram = self.gram.copy()
         _kernel(_reshift)((gram, np.array(doubledouble.two_sum(self.shift, -shift)), self.size))
         return replace(self, gram=gram, shift=shift)
+
+    def unshifted(self) -> "Sums":
+        """The sums about the true origin, for a model that has no intercept to absorb a shift."""
+        moved = self.shifted(np.zeros(len(self.shift)))
+        moved.scales = self.scales.copy()
+        moved.scales[MASS] = np.maximum(self.mass, moved.gram[0].diagonal())
+        shift = self.shift.copy()
+        if self.scales[PLANE].any():  # a residual was summed with no shift
+            shift[self.size - 1] = 0
+        moved.scales[NOISE] += shift * shift * self.noise[0]
+        return moved
 
     def subtracted(self, column: int, weights: Floats) -> "Sums":
         """The sums as if z_column had been z_column - sum_j weights_j * z_j. `weights[column]` must be zero."""
@@ -88,20 +122,27 @@ class Sums:
             exponent = _common_exponent(first, later)
             first, later = first._rescaled(exponent), later._rescaled(exponent)
         parts = np.stack([first.gram, later.shifted(first.shift).gram])
+        error = max(first.error, later.error)
+        scales = first.scales + later.scales
+        # Two chunks may be alike, dithers and all, so their errors are not taken to average out.
+        scales[NOISE] = first.noise * (first.error / error) + later.noise * (later.error / error)
+        scales[PLANE] = (first if first.error == error else later).scales[PLANE]
         return replace(
             first,
             rows=first.rows + later.rows,
             gram=fold(parts, self.size)[0],
-            mass=first.mass + later.mass,
-            error=max(first.error, later.error),
-            checksum=join_checksums(first.checksum, first.rows, later.checksum),
+            scales=scales,
+            error=error,
+            checksum=join_checksums(first.checksum, first.rows + first.skipped, later.checksum),
+            skipped=first.skipped + later.skipped,
         )
 
     def _rescaled(self, exponent: Integers) -> "Sums":
         change = self.exponents() - exponent
         gram = np.ldexp(self.gram, change[:, None] + change)
-        shift, mass = np.ldexp(self.shift, change), np.ldexp(self.mass, 2 * change)
-        return replace(self, gram=gram, shift=shift, mass=mass, exponent=exponent)
+        scales = np.zeros_like(self.scales)
+        scales[MASS] = scales[NOISE] = np.ldexp(self.mass, 2 * change)
+        return replace(self, gram=gram, shift=np.ldexp(self.shift, change), scales=scales, exponent=exponent)
 
 
 def join_checksums(first: Checksum, rows: int, later: Checksum) -> Checksum:
@@ -117,10 +158,10 @@ def _common_exponent(a: Sums, b: Sums) -> Integers:
 
 
 def fold(parts: Floats, size: int) -> tuple[Floats, Floats]:
-    """Add the lower triangles of (parts, 2, padded, padded) in order, in place. Returns the matrix and its diagonal."""
-    diagonal = np.zeros(parts.shape[2])
-    _fold_kernel()((parts, diagonal, size))
-    return parts[0] if len(parts) == 1 else parts[0].copy(), diagonal
+    """Add the lower triangles of (parts, 2, padded, padded) in order, in place. Returns the matrix and its scales."""
+    scales = np.zeros((3, parts.shape[2]))
+    _fold_kernel()((parts, scales, size))
+    return parts[0] if len(parts) == 1 else parts[0].copy(), scales
 
 
 class PairVector:
@@ -174,7 +215,10 @@ def subtract_rows(
 
 
 def _subtract_column(code: Code, gram: Memory, pairs: Memory, size: Value, column: Value) -> None:
-    matrix, weights = PairMatrix(gram), PairVector(pairs)
+    subtract_column(code, PairMatrix(gram), PairVector(pairs), size, column)
+
+
+def subtract_column(code: Code, matrix: PairMatrix, weights: PairVector, size: Value, column: Value) -> None:
     everything = code.constant(0), size
     subtract_rows(code, matrix, weights, column, everything, everything)
     with code.loop(0, size) as row:
@@ -195,7 +239,7 @@ def _reshift(code: Code, gram: Memory, pairs: Memory, size: Value) -> None:
         matrix[row, column] = doubledouble.add(matrix.vector(row, column), term)
 
 
-def _fold(code: Code, parts: Memory, diagonal: Memory, size: Value) -> None:
+def _fold(code: Code, parts: Memory, scales: Memory, size: Value) -> None:
     total, zero = PairMatrix(parts.row(0)), code.zeros()
     with code.loop(1, parts.shape[0]) as part, code.loop(0, size) as row, code.loop(0, row + 1, LANES) as column:
         term = PairMatrix(parts.row(part)).vector(row, column)
@@ -203,11 +247,34 @@ def _fold(code: Code, parts: Memory, diagonal: Memory, size: Value) -> None:
     with code.loop(0, size, LANES) as first, code.loop(first, size) as row:
         with code.loop(first, (first + LANES).min(row + 1)) as column:
             total[row, column] = total[column, row] = doubledouble.two_sum(*total[row, column])
+    mass, last = scales.row(MASS), scales.shape[1] - 1
     with code.loop(0, size) as row:
-        diagonal[row] = total.rounded(row, row)
+        mass[row] = total.rounded(row, row)
+        mass[last] += mass[row]  # for `is_finite`
+        scales.row(NOISE)[row] = _noise(code, parts, row, mass[row])
         total[row, size] = zero, zero  # tiles on the edge wrote here
     with code.loop(size, size + 3) as row, code.loop(0, size + 1, LANES) as column:
         total[row, column] = zero, zero
+
+
+def note_block(code: Code, part: Memory, size: Value) -> None:
+    """After a dithered block, add the square of each column's mass in it to a tally, in the part's spare last row."""
+    total, spare = PairMatrix(part), part.shape[1] - 1
+    with code.loop(0, size) as column:
+        squares, mass_before = total[spare, column]
+        mass = total.rounded(column, column)
+        total[spare, column] = (mass - mass_before).fma(mass - mass_before, squares), mass
+
+
+def _noise(code: Code, parts: Memory, column: Value, mass: Value) -> Value:
+    """From those tallies, which it clears. A pass without dithers has left none."""
+    squares, spare = Variable(code.constant(0.0)), parts.shape[2] - 1
+    with code.loop(0, parts.shape[0]) as part:
+        tallies = PairMatrix(parts.row(part))
+        squares.value += tallies.rounded(spare, column)
+        tallies[spare, column] = 0.0, 0.0
+    averaged = (squares.value.sqrt() * _NOISE_MARGIN).max(mass / _MOST_AVERAGING)
+    return (squares.value > 0.0).select(averaged.min(mass), mass)
 
 
 @cache
@@ -217,4 +284,4 @@ def _kernel(emit: Callable[..., None], more: str = "") -> Kernel:
 
 @cache
 def _fold_kernel() -> Kernel:
-    return generated(_fold, "(f8[:, :, :, ::1], f8[::1], i8)")
+    return generated(_fold, "(f8[:, :, :, ::1], f8[:, ::1], i8)")

@@ -15,7 +15,7 @@ import numpy as np
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.elimination import eliminate
-from scaleup.regression.solve import Solution, unshifted
+from scaleup.regression.solve import Solution
 from scaleup_kernels.block import Flags, Floats
 
 _Limits: TypeAlias = tuple[float | None, float | None]
@@ -85,7 +85,7 @@ def _solve_rest(solution: Solution, response: int, point: Floats, held: Flags) -
     count, responses = len(point), len(solution.elimination.answers)
     column, precision = count + response, solution.precision.copy()
     precision[:count][held] = inf
-    sums = solution.sums if precision[0] == 0 else unshifted(solution.sums)
+    sums = solution.sums if precision[0] == 0 else solution.sums.unshifted()
     while True:
         weights = np.where(np.isinf(precision[:count]), point, 0)
         shift = sums.shift.copy()

@@ -13,10 +13,10 @@ from numpy.typing import DTypeLike
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.fitting import Missing, drops, thread_count
-from scaleup.regression.solve import accurately
+from scaleup.regression.solve import PRECISE_PASS, accurately
 from scaleup.regression.sources.conversion import numeric_part, selected
 from scaleup.regression.sources.held import source_of
-from scaleup.regression.sources.source import Data, Schema, Source
+from scaleup.regression.sources.source import Data, Measure, Schema, Source
 from scaleup.regression.summary import table_notes
 from scaleup_kernels import forks, passes
 from scaleup_kernels.block import Floats
@@ -87,10 +87,12 @@ def correlation(
     return accurately(source, partial(_correlation, source.schema))
 
 
-def _correlation(schema: Schema, sums: Sums, dropped: int) -> tuple[Correlation, bool]:
+def _correlation(
+    schema: Schema, _: Measure[Sums], sums: Sums, dropped: int
+) -> tuple[Correlation, Measure[Sums] | None]:
     if sums.rows < 2:
         raise InputError("too few rows: a correlation needs at least 2")
-    _, cross = sums.centred()
+    cross = sums.centred()[1]
     squares, mass = cross.diagonal(), sums.mass[1 : sums.size]
     in_range = (mass > passes.SMALLEST**2) & (mass < passes.LARGEST**2)
     survives_centring = mass < 100 * squares
@@ -99,4 +101,4 @@ def _correlation(schema: Schema, sums: Sums, dropped: int) -> tuple[Correlation,
         matrix = (cross / np.outer(spread, spread)).clip(-1, 1)
         np.fill_diagonal(matrix, spread / spread)
     found = Correlation(schema.names, (matrix + matrix.T) / 2, sums.rows, dropped, schema.left_out)
-    return found, bool((in_range & survives_centring).all())
+    return found, None if (in_range & survives_centring).all() else PRECISE_PASS

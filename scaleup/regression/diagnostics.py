@@ -10,6 +10,7 @@ from scaleup.regression.sources.source import Source
 from scaleup_kernels.block import Block, Floats
 from scaleup_kernels.cpu.residuals import Residuals, residuals
 from scaleup_kernels.frame import Frame
+from scaleup_kernels.sums import Checksum
 
 #: Computing a residual in float64 leaves about this fraction of the size of its terms as noise.
 _ROUNDING = 1e-15
@@ -70,7 +71,11 @@ def residual_statistics(model: Model, source: Source) -> ResidualStatistics:
     with np.errstate(all="ignore"):
         squares = np.nan if found is None else found.powers[1] + n * (expected.mean / unit) ** 2
         # The checksum cannot see columns that have changed places; the residual sum can.
-        if found is None or found.checksum != sums.checksum or not _agrees(np.sqrt(squares) * unit, expected, model):
+        if (
+            found is None
+            or _checksum(found, model, source) != sums.checksum
+            or not _agrees(np.sqrt(squares) * unit, expected, model)
+        ):
             raise InputError("the data has changed since the fit: fit again, or use summary(residuals=False)")
         skew, kurtosis = _shape(np.where(above_rounding, found.powers / n, np.nan))
         jarque_bera = n / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
@@ -86,6 +91,14 @@ def residual_statistics(model: Model, source: Source) -> ResidualStatistics:
         omnibus_p=model.numbers(np.exp(-omnibus / 2)),
         durbin_watson=model.numbers(durbin_watson),
     )
+
+
+def _checksum(found: Residuals, model: Model, source: Source) -> Checksum | None:
+    """Where the fit's checksum covers incomplete rows too, it takes the same kind of pass to get it again."""
+    if not model.solution.sums.skipped:
+        return found.checksum
+    again = source.reduce(model.solution.measure).value
+    return again.checksum if again else None
 
 
 def _agrees(norm: Floats, expected: _Expected, model: Model) -> bool:

@@ -40,6 +40,8 @@ class Elimination:
     #: The estimated relative error of the coefficients, and of the residual sums.
     coefficient_error: float
     residual_error: float
+    #: What the coefficients' would be after a pass about this fit.
+    refined_error: float
 
     @property
     def dependent_places(self) -> list[int]:
@@ -99,11 +101,11 @@ def _eliminated(sums: Sums, precision: Floats, related: Floats, responses: int) 
     order = np.empty(size, np.int64)
     answers = np.zeros((responses, size - responses + 1))
     shared = _NEVER_STOPPED if size <= _BRIEF_SIZE else parts.new_shared()
-    arguments = matrix, sums.shift, sums.mass, precision, related, vectors, order, answers, shared
+    arguments = matrix, sums.shift, sums.scales, precision, related, vectors, order, answers, shared
     if size <= _BRIEF_SIZE:
         pivoting.kernel()(arguments)
     else:
         parts.run(partial(pivoting.kernel(), arguments), shared, threads=1, cycles=size**3)
-    rank, coefficient_gain, residual_gain = vectors[pivoting.OUTCOME, :3].tolist()
-    errors = coefficient_gain * sums.error, residual_gain * sums.error
+    rank, coefficient_gain, residual_gain, refined_gain = vectors[pivoting.OUTCOME, :4].tolist()
+    errors = coefficient_gain * sums.error, residual_gain * sums.error, refined_gain * sums.error
     return Elimination(sums, order, int(rank), matrix[0], vectors[pivoting.TOLERANCE], answers, *errors)

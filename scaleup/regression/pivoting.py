@@ -9,17 +9,24 @@ Only the upper triangle is kept, and every entry is a double-double. This is gen
 """
 
 from functools import cache
+from typing import NamedTuple
 
 from scaleup_kernels import passes
 from scaleup_kernels.cpu import parts
 from scaleup_kernels.doubledouble import add, divide, multiply
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.simd import F64, Code, Memory, Value, Variable
-from scaleup_kernels.sums import PairMatrix, PairVector, subtract_rows
+from scaleup_kernels.sums import MASS, NOISE, PLANE, PairMatrix, PairVector, subtract_rows
 
 #: The fraction of a column's sum of squares that is within the noise of double-double elimination.
 _RESOLUTION = 1e-28
 _PROBES = 6
+#: Slopes within this many standard errors of zero need no more digits than those at that distance.
+_INSIGNIFICANT = 5.0
+#: A response's products with the features partly cancel, so their sums and those sums' errors stay smaller.
+_RESPONSE_SHARE = 1 / 16
+#: The standard errors may be this many times less accurate than the coefficients.
+_STANDARD_ERROR_SLACK = 100.0
 #: Pivots applied together to the rest of the matrix, so that their rows stay in cache.
 _PANEL = 32
 #: Park and Miller's generator fills the probes, so that they are the same every time.
@@ -31,7 +38,7 @@ TOLERANCE, OUTCOME, _STORED, _REMAINING, _WEIGHTS, VECTORS = 0, 1, 2, 3, 5, 7
 
 @cache
 def kernel() -> Kernel:
-    arrays = "f8[:, :, ::1], f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], u8[::1]"
+    arrays = "f8[:, :, ::1], f8[::1], f8[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], u8[::1]"
     return generated(_eliminate, f"({arrays})")
 
 
@@ -39,7 +46,7 @@ def _eliminate(
     code: Code,
     gram: Memory,
     shift: Memory,
-    mass: Memory,
+    scales: Memory,
     precision: Memory,
     related: Memory,
     vectors: Memory,
@@ -47,8 +54,8 @@ def _eliminate(
     answers: Memory,
     shared: Memory,
 ) -> None:
-    """The outcome is the rank, and how much a relative error of the sums grows in the coefficients and in the RSS."""
-    steps = _Steps(code, gram, shift, mass, vectors, order)
+    """The outcome is the rank, then what `read_answers` returns."""
+    steps = _Steps(code, gram, shift, scales, vectors, order)
     has_intercept = precision[0].equals(0.0)
     steps.set_tolerances(precision, related)
     steps.fill_probes()
@@ -58,17 +65,31 @@ def _eliminate(
         steps.move_intercepts(rank)
     outcome = vectors.row(OUTCOME)
     outcome[0] = rank.cast("sitofp", F64)
-    outcome[1], outcome[2] = steps.read_answers(rank, answers)
+    outcome[1], outcome[2], outcome[3] = steps.read_answers(rank, answers)
+    mass = steps.mass
     with code.loop(0, order.shape[0]) as column:
         in_range = (mass[column] > passes.SMALLEST**2) & (mass[column] < passes.LARGEST**2)
         outcome[1] = in_range.select(outcome[1], float("inf"))
+        outcome[3] = in_range.select(outcome[3], float("inf"))
+
+
+class _Norms(NamedTuple):
+    """The squared norms of one column's coefficients."""
+
+    #: All of them, scaled as stored.
+    stored: Value
+    #: The slopes, scaled about the shift.
+    slopes: Value
+    #: What the sums' errors are multiplied by: the slopes less the plane's, scaled by the noise.
+    noise: Value
 
 
 class _Steps:
     """A column moves to another place when it becomes a pivot. `shift`, `mass` and `stored` go by column."""
 
-    def __init__(self, code: Code, gram: Memory, shift: Memory, mass: Memory, vectors: Memory, order: Memory) -> None:
-        self.code, self.shift, self.mass = code, shift, mass
+    def __init__(self, code: Code, gram: Memory, shift: Memory, scales: Memory, vectors: Memory, order: Memory) -> None:
+        self.code, self.shift = code, shift
+        self.mass, self.noise, self.plane = scales.row(MASS), scales.row(NOISE), scales.row(PLANE)
         self.matrix = PairMatrix(gram)
         #: The column at each place.
         self.order = order
@@ -98,12 +119,12 @@ class _Steps:
             self.tolerance[j] = own_rounding * (related[j] + 2.0) / 4.0 + _RESOLUTION * related[j] * squares
 
     def fill_probes(self) -> None:
-        """Uniform numbers, whose variance in row j is mass[j]."""
+        """Uniform numbers, whose variance in row j is noise[j]."""
         state = Variable(self.code.constant(1))
         with self.code.loop(0, self.size) as j, self.code.loop(self.size, self.end) as probe:
             state.value = state.value * _MULTIPLIER % _MODULUS
             uniform = state.value.cast("sitofp", F64) / float(_MODULUS) - 0.5
-            self.matrix[j, probe] = (12.0 * self.mass[j]).sqrt() * uniform, 0.0
+            self.matrix[j, probe] = (12.0 * self.noise[j]).sqrt() * uniform, 0.0
 
     def factor(self, has_intercept: Value, shared: Memory) -> Value:
         """Take pivots until no column stands above its tolerance, and return their number.
@@ -183,37 +204,54 @@ class _Steps:
             matrix[0, place] = add(matrix[0, place], self.weights[place])
         subtract_rows(code, matrix, self.weights, code.constant(0), (code.constant(1), rank), (rank, self.end))
 
-    def read_answers(self, rank: Value, answers: Memory) -> tuple[Value, Value]:
-        """Copy out each response's answer. Returns how much an error grows in the coefficients, and in the RSS."""
+    def read_answers(self, rank: Value, answers: Memory) -> tuple[Value, Value, Value]:
+        """Copy out each response's answer. Returns how much a relative error of the sums grows.
+
+        That is in the coefficients, in the RSS, and in the coefficients after a pass about this fit.
+        """
         code = self.code
-        stored_gain, slope_gain = Variable(code.constant(0.0)), Variable(code.constant(0.0))
+        stored_gain, slope_gain, inverse_gain = (Variable(code.constant(0.0)) for _ in range(3))
         with code.loop(self.size, self.end) as probe:
-            stored_norm, slope_norm = self._squared_norms(rank, probe)
-            stored_gain.value += stored_norm / float(_PROBES)
-            slope_gain.value += slope_norm / float(_PROBES)
+            norms = self._squared_norms(rank, probe, about_the_plane=False)
+            stored_gain.value += norms.stored / float(_PROBES)
+            slope_gain.value += norms.slopes / float(_PROBES)
+            inverse_gain.value += norms.noise / float(_PROBES)
 
         responses = answers.shape[0]
         first_response = self.size - responses
-        squared_gain, residual_gain = Variable(code.constant(0.0)), Variable(code.constant(0.0))
+        squared_gain, residual_gain, squared_refined_gain = (Variable(code.constant(0.0)) for _ in range(3))
         with code.loop(first_response, self.size) as column:
             answer = answers.row(column - first_response)
             with code.loop(0, rank) as pivot:
                 answer[self.order[pivot]] = self.matrix.rounded(pivot, column)
-            stored_norm, slope_norm = self._squared_norms(rank, column)
-            unexplained, cancelled = self.matrix.rounded(column, column), self.mass[column] + slope_norm
-            answer[first_response] = rss = (unexplained > _RESOLUTION * cancelled).select(unexplained, 0.0)
-            residual_gain.value = (cancelled / rss).max(residual_gain.value)
-            # Sums of products that cancel stay small, and so do their errors: the response counts for an eighth.
-            load = slope_norm + self.mass[column] / 64.0
-            squared_gain.value += load * (stored_gain.value / stored_norm + slope_gain.value / slope_norm)
-        return (squared_gain.value / responses.cast("sitofp", F64)).sqrt(), residual_gain.value
+            norms = self._squared_norms(rank, column, about_the_plane=True)
+            unexplained = self.matrix.rounded(column, column)
+            resolution = _RESOLUTION * (self.mass[column] + norms.slopes)
+            answer[first_response] = (unexplained > resolution).select(unexplained, 0.0)
+            rss = unexplained.max(resolution)
+            residual_gain.value = ((self.noise[column] + norms.noise) / rss).max(residual_gain.value)
 
-    def _squared_norms(self, rank: Value, place: Value) -> tuple[Value, Value]:
-        """Of one column's coefficients: all of them, scaled as stored; and the slopes alone, scaled about the shift."""
-        stored_norm, slope_norm = Variable(self.code.constant(0.0)), Variable(self.code.constant(0.0))
+            # Slopes near zero are held against their standard errors, whose squares add up to about this.
+            variances = rss / self.matrix.rounded(0, 0) * (slope_gain.value * self.mass[0] / self.noise[0]).sqrt()
+            least_slopes = variances * _INSIGNIFICANT**2
+            growth = stored_gain.value / norms.stored + slope_gain.value / (norms.slopes + least_slopes)
+            squared_gain.value += (norms.noise + self.noise[column] * _RESPONSE_SHARE) * growth
+            residual_noise = rss * (self.noise[0] / self.mass[0])
+            squared_refined_gain.value += residual_noise * _RESPONSE_SHARE * growth
+
+        def overall(squared: Variable) -> Value:
+            of_standard_errors = inverse_gain.value.sqrt() / _STANDARD_ERROR_SLACK
+            return of_standard_errors.max((squared.value / responses.cast("sitofp", F64)).sqrt())
+
+        return overall(squared_gain), residual_gain.value, overall(squared_refined_gain)
+
+    def _squared_norms(self, rank: Value, place: Value, about_the_plane: bool) -> _Norms:
+        stored, slopes, noise = (Variable(self.code.constant(0.0)) for _ in range(3))
         with self.code.loop(0, rank) as pivot:
             column, coefficient = self.order[pivot], self.matrix.rounded(pivot, place)
-            stored_norm.value += coefficient * self.stored[column] * coefficient
+            stored.value += coefficient * self.stored[column] * coefficient
             with self.code.when(column > 0):
-                slope_norm.value += coefficient * self.mass[column] * coefficient
-        return stored_norm.value, slope_norm.value
+                slopes.value += coefficient * self.mass[column] * coefficient
+                step = coefficient + self.plane[column] if about_the_plane else coefficient
+                noise.value += step * self.noise[column] * step
+        return _Norms(stored.value, slopes.value, noise.value)

@@ -1,4 +1,7 @@
-"""From a source to coefficients: the fast pass, and the precise one when the fast one is not accurate enough."""
+"""From a source to coefficients, by the cheapest pass that is accurate enough.
+
+That is the fast pass; or the same about a plane near the fit, from a preview or a first pass; or the precise one.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,22 +13,28 @@ import numpy as np
 
 from scaleup.errors import InputError
 from scaleup.regression.elimination import Elimination, eliminate
-from scaleup.regression.sources.source import Source
+from scaleup.regression.sources.source import Measure, Source
 from scaleup_kernels.block import Floats, Integers
-from scaleup_kernels.passes import summed
+from scaleup_kernels.passes import FastPass, summed
+from scaleup_kernels.plane import Plane
 from scaleup_kernels.sums import PRECISE_ERROR, Sums
 from scaleup_kernels.threads import interruptibly
 
 #: The estimated relative errors at which the pass is repeated. The first leaves a tenfold margin on 12 digits.
 _COEFFICIENT_TOLERANCE, _RESIDUAL_TOLERANCE = 1e-13, 1e-9
+#: Up to this many products, the precise pass is over before a plane has been set up.
+_FEW_PRODUCTS = 400_000
+_FORECAST_MARGIN, _WORTHWHILE_GAIN = 1.5, 20
 _LARGE_MATRIX = 500
 T = TypeVar("T")
-_PRECISE = partial(summed, precise=True)
+_FAST = FastPass()
+PRECISE_PASS: Measure[Sums] = partial(summed, precise=True)
 
 
 @dataclass(slots=True)
 class Solution:
-    #: The sums as the pass gave them, and the rows that it left out.
+    #: The pass, the sums as it gave them, and the rows that it left out.
+    measure: Measure[Sums]
     sums: Sums
     dropped: int
     #: The argument of `eliminate` that this model needs.
@@ -38,46 +47,65 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
     precision = np.array([0.0 if intercept else inf, *schema.precision] + [inf] * schema.responses)
     unknowns = schema.features + intercept
 
-    def attempt(sums: Sums, dropped: int) -> tuple[Solution, bool]:
+    def attempt(measure: Measure[Sums], sums: Sums, dropped: int) -> tuple[Solution, Measure[Sums] | None]:
         if sums.rows < unknowns and not underdetermined:
             after = f" after dropping {dropped:,}" if dropped else ""
             raise InputError(f"too few rows: {sums.rows:,}{after} cannot fix {unknowns} coefficients")
-        result = eliminate(sums if intercept else unshifted(sums), precision, schema.responses)
-        is_accurate = (
-            result.rank == unknowns
-            and result.coefficient_error < _COEFFICIENT_TOLERANCE
-            and result.residual_error < _RESIDUAL_TOLERANCE
-        )
-        return Solution(sums, dropped, precision, result), is_accurate
+        result = eliminate(sums if intercept else sums.unshifted(), precision, schema.responses)
+        solution = Solution(measure, sums, dropped, precision, result)
+        if result.rank < unknowns:
+            return solution, PRECISE_PASS
+        if result.coefficient_error < _COEFFICIENT_TOLERANCE and result.residual_error < _RESIDUAL_TOLERANCE:
+            return solution, None
+        is_refinable = measure is first and sums.rows * sums.size**2 > _FEW_PRODUCTS
+        if is_refinable and result.refined_error < _COEFFICIENT_TOLERANCE:
+            return solution, _about_the_fit(sums, result) or PRECISE_PASS
+        return solution, PRECISE_PASS
 
-    return accurately(source, attempt)
+    first = _FAST
+    if preview := source.preview():
+        result = eliminate(preview.sums if intercept else preview.sums.unshifted(), precision, schema.responses)
+        if _would_be_refined(result, preview.share):
+            first = _about_the_fit(preview.sums, result) or _FAST
+    return accurately(source, attempt, first)
 
 
-def accurately(source: Source, attempt: Callable[[Sums, int], tuple[T, bool]]) -> T:
-    """What `attempt` makes of the sums and the count of dropped rows. It also says if they were accurate enough."""
-    measure = _PRECISE if source.costly else summed
+def _would_be_refined(preview: Elimination, share: float) -> bool:
+    """Whether a plain pass over all rows is likely to fall short, in a way that a plane would mend."""
+    averaging = _FORECAST_MARGIN * share**0.5
+    is_too_close = preview.residual_error * averaging > _RESIDUAL_TOLERANCE
+    is_too_rough = preview.coefficient_error * averaging > _COEFFICIENT_TOLERANCE
+    return is_too_close or (is_too_rough and preview.refined_error < preview.coefficient_error / _WORTHWHILE_GAIN)
+
+
+def _about_the_fit(sums: Sums, result: Elimination) -> FastPass | None:
+    if len(result.answers) > 1 or sums.exponent is not None or not np.isfinite(result.refined_error):
+        return None
+    return FastPass(Plane.through(result.answers[0, :-1], sums))
+
+
+def accurately(
+    source: Source,
+    attempt: Callable[[Measure[Sums], Sums, int], tuple[T, Measure[Sums] | None]],
+    first: FastPass = _FAST,
+) -> T:
+    """What `attempt` makes of a pass, its sums and its dropped rows. It also names a better pass, if it needs one."""
+    measure = PRECISE_PASS if source.costly else first
     while True:
         total = source.reduce(measure)
         if total.value is None:
             raise InputError(
                 "too few rows: " + ("every row has a missing value" if total.dropped else "there are none")
             )
-        result, is_accurate = attempt(total.value, total.dropped)
-        if is_accurate or total.value.error <= PRECISE_ERROR:
+        result, better = attempt(measure, total.value, total.dropped)
+        if better is None or total.value.error <= PRECISE_ERROR:
             return result
-        measure = _PRECISE
+        measure = better
 
 
 def lapack(function: Callable[[Floats], T], matrix: Floats) -> T:
     """On a large matrix a call takes seconds, in which its own thread does not hear Ctrl-C."""
     return function(matrix) if len(matrix) < _LARGE_MATRIX else interruptibly(partial(function, matrix))
-
-
-def unshifted(sums: Sums) -> Sums:
-    """The sums about the true origin, for a model that has no intercept to absorb a shift."""
-    moved = sums.shifted(np.zeros(len(sums.shift)))
-    moved.mass = np.maximum(sums.mass, moved.gram[0].diagonal())
-    return moved
 
 
 def null_space(result: Elimination, features: int) -> Floats:

@@ -74,7 +74,11 @@ class Data:
     held: Rows | None = None
 
     def whole(self) -> Rows:
-        return self.held or self.part(0, self.problem.n)
+        if self.held:
+            return self.held
+        if self.problem.n <= self.block_rows:
+            return tuple(map(np.ascontiguousarray, self.block(0)))
+        return self.part(0, self.problem.n)
 
     def map(self, function: Callable[..., T]) -> list[T]:
         """A function's result for the arrays of each block. This needs no memory to speak of."""

@@ -9,7 +9,7 @@ import numpy as np
 from scaleup.errors import InputError
 from scaleup.records.problem import Problem
 from scaleup.tasks.data import Data
-from scaleup.tasks.protocol import Task, in_host_memory
+from scaleup.tasks.protocol import Task
 from scaleup.tasks.scoring import Score, correct_digits
 from scaleup_kernels.block import Array, Floats, HostArray, to_host
 
@@ -28,9 +28,9 @@ def _exact(data: Data) -> "Line | None":
 
 
 def _finish(answer: object) -> object:
-    if not isinstance(answer, tuple | list) or len(answer) != 2:
+    if not isinstance(answer, (tuple, list)) or len(answer) != 2:
         raise InputError(f"returned {type(answer).__name__}, not (coef, intercept)")
-    return in_host_memory(tuple(answer))
+    return to_host(answer[0]), to_host(answer[1])
 
 
 def _coefficients(answer: tuple[HostArray, HostArray], data: Data) -> Floats:

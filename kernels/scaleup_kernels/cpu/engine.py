@@ -4,6 +4,7 @@ import numpy as np
 
 from scaleup_kernels.block import Block, Floats
 from scaleup_kernels.cpu import layout, narrow, panel, parts, shift, tiled
+from scaleup_kernels.cpu.variant import FAST, PRECISE, Variant
 from scaleup_kernels.frame import Frame
 from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import LANES
@@ -22,24 +23,27 @@ class CpuEngine:
         self._block, self._threads, self._rows = block, threads, len(block[0])
         self._table, self._kinds, self._size = layout.describe(block)
 
-    def sample(self) -> Frame:
+    def sample(self, is_dithered: bool = False) -> Frame:
         frame = Frame(padded(self._size))
-        shift.kernel(self._kinds)((self._table, self._rows, frame.array))
+        shift.kernel(self._kinds)((self._table, self._rows, frame.array, is_dithered))
         return frame
 
-    def fast(self, frame: Frame) -> Sums:
-        size = self._size
-        if size <= narrow.MOST_COLUMNS and self._rows >= _NARROW_FROM_ROWS and self._rows >= size**4:
-            return self._run(narrow.kernel(layout.shapes(self._table)), "narrow", frame)[0]
-        return self._run(tiled.kernel(self._kinds, False), "tiled", frame)[0]
+    def fast(self, frame: Frame, variant: Variant = FAST, leading_rows: int = 0) -> Sums:
+        """Of all rows or of the leading ones, by the same kernel."""
+        size, rows = self._size, self._rows
+        if size <= narrow.MOST_COLUMNS and rows >= _NARROW_FROM_ROWS and rows >= size**4:
+            kernel, path = narrow.kernel(layout.shapes(self._table), variant), "narrow"
+        else:
+            kernel, path = tiled.kernel(self._kinds, variant), "tiled"
+        return self._run(kernel, path, frame, leading_rows or rows)[0]
 
     def precise(self, frame: Frame) -> tuple[Sums, Floats]:
-        sums, extents = self._run(tiled.kernel(self._kinds, True), "precise", frame)
+        sums, extents = self._run(tiled.kernel(self._kinds, PRECISE), "precise", frame, self._rows)
         peaks = extents[0, 0] if len(extents) == 1 else extents[:, 0].max(0)
         return sums, peaks
 
-    def _run(self, kernel: Kernel, path: str, frame: Frame) -> tuple[Sums, Floats]:
-        rows, size, side = self._rows, self._size, len(frame.shift)
+    def _run(self, kernel: Kernel, path: str, frame: Frame, rows: int) -> tuple[Sums, Floats]:
+        size, side = self._size, len(frame.shift)
         precise = path == "precise"
         cycles_per_row = size * (0.5 + size / (LANES * (2 if precise else 4)))
         count, step = parts.plan(rows, cycles_per_row, 16 * side * side, self._threads)
@@ -54,6 +58,6 @@ class CpuEngine:
                 kernel((self._table, rows, step, shared, frame.array, out, size, panel.allocate(size), extents))
 
         parts.run(work, shared, min(count, self._threads), rows * cycles_per_row)
-        gram, mass = fold(out, size)
+        gram, scales = fold(out, size)
         error = PRECISE_ERROR if precise else FAST_ERROR
-        return Sums(rows, size, gram, frame.shift, mass, None, error, parts.checksum(shared), path), extents
+        return Sums(rows, size, gram, frame.shift, scales, None, error, parts.checksum(shared), path), extents

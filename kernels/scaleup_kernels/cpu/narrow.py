@@ -6,15 +6,16 @@ values in cache, and each later one takes a square of pairs. Every sweep prefetc
 rows, so memory never waits for arithmetic.
 """
 
-from functools import cache
+from functools import cache, reduce
 
 from scaleup_kernels import doubledouble
-from scaleup_kernels.cpu import parts
+from scaleup_kernels.cpu import dither, parts
 from scaleup_kernels.cpu.layout import BY_COLUMN, BY_ROW, FIELDS, Group
+from scaleup_kernels.cpu.variant import Variant
 from scaleup_kernels.frame import FrameMemory
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable, lane_sums
-from scaleup_kernels.sums import PairMatrix
+from scaleup_kernels.sums import PairMatrix, note_block
 
 #: Beyond this, the ones included, the tiled kernel is nearly as fast and needs no compilation for each shape.
 MOST_COLUMNS = 34 if LANES == 8 else 11
@@ -29,9 +30,9 @@ _Pairs = list[tuple[int, int]]
 
 
 @cache
-def kernel(shapes: tuple[tuple[int, int], ...]) -> Kernel:
+def kernel(shapes: tuple[tuple[int, int], ...], variant: Variant) -> Kernel:
     """For arrays of these (kind, width)."""
-    return generated(_narrow, "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1])", shapes)
+    return generated(_narrow, "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1])", shapes, variant)
 
 
 def _sweeps(size: int) -> list[_Pairs]:
@@ -48,6 +49,7 @@ def _sweeps(size: int) -> list[_Pairs]:
 def _narrow(
     code: Code,
     shapes: tuple[tuple[int, int], ...],
+    variant: Variant,
     table: Memory,
     rows: Value,
     part_rows: Value,
@@ -55,18 +57,18 @@ def _narrow(
     frame: Memory,
     out: Memory,
 ) -> None:
-    builder = _Builder(code, shapes, table, FrameMemory(frame).shift)
+    builder = _Builder(code, shapes, variant, table, FrameMemory(frame))
     with parts.claim(code, shared, rows, part_rows) as (part, start, stop):
         total = PairMatrix(out.row(part))
         end_of_vectors = stop & -LANES
         checksum = _RunningChecksum(code)
         with code.loop(start, end_of_vectors, _ROWS) as first:
-            for sweep in range(len(builder.sweeps)):
-                builder.sweep(sweep, first, (end_of_vectors - first).min(_ROWS), total, checksum)
+            builder.block(first, (end_of_vectors - first).min(_ROWS), total, checksum)
+            note_block(code, out.row(part), code.constant(builder.size))
         checksum.report(shared, end_of_vectors)
         with code.loop(end_of_vectors, stop) as row:
             builder.single_row(row, total, shared)
-        total[0, 0] = (stop - start).cast("sitofp", F64), 0.0
+        note_block(code, out.row(part), code.constant(builder.size))
 
 
 class _RunningChecksum:
@@ -91,41 +93,72 @@ class _RunningChecksum:
 class _Builder:
     """Writes the kernel's parts. Column 0 is the ones, which are never loaded or multiplied."""
 
-    def __init__(self, code: Code, shapes: tuple[tuple[int, int], ...], table: Memory, shift: Memory) -> None:
-        self._code, self._shift = code, shift
+    def __init__(
+        self, code: Code, shapes: tuple[tuple[int, int], ...], variant: Variant, table: Memory, frame: FrameMemory
+    ) -> None:
+        self._code, self._variant, self._frame = code, variant, frame
         self._arrays = [(Group.read(code, table + FIELDS * i, kind), width) for i, (kind, width) in enumerate(shapes)]
-        self._size = 1 + sum(width for _, width in shapes)
-        self.sweeps = _sweeps(self._size)
+        self.size = 1 + sum(width for _, width in shapes)
+        self.sweeps = _sweeps(self.size)
         #: The shifted values that the first sweep leaves for the others: a vector of each column in turn.
-        self._kept = code.stack(F64, self._size * _ROWS)
+        self._kept = code.stack(F64, self.size * _ROWS)
+        #: Minus each shift times the block's dither.
+        self._offsets = code.stack(F64, self.size + LANES)
 
-    def sweep(self, sweep: int, first: Value, count: Value, total: PairMatrix, checksum: _RunningChecksum) -> None:
-        """Add one sweep's pairs over `count` rows from `first` on."""
-        sums = {pair: Variable(self._code.zeros()) for pair in self.sweeps[sweep]}
-        with self._code.loop(0, count, LANES) as offset:
-            self._prefetch_share(sweep, first, offset)
-            kept = self._kept + offset * self._size
-            if sweep == 0:
-                z = self._read(first + offset, kept, checksum)
-            else:
-                z = {j: kept.vector(j * LANES) for j in range(1, self._size)}
-            for (i, j), running in sums.items():
-                running.value = running.value + z[i] if j == 0 else z[i].fma(z[j], running.value)
-        _bank(self._code, total, sums)
+    def block(self, first: Value, count: Value, total: PairMatrix, checksum: _RunningChecksum) -> None:
+        """Add `count` rows from `first` on."""
+        code, factor = self._code, dither.factor_for(first)
+        for column in range(0, self.size, LANES):
+            self._offsets[column] = self._frame.shift.vector(column) * -factor
+        undo = dither.undoing(code, factor)
+        present = Variable(code.zeros())
+        for sweep, pairs in enumerate(self.sweeps):
+            sums = {pair: Variable(code.zeros()) for pair in pairs}
+            with code.loop(0, count, LANES) as offset:
+                self._prefetch_share(sweep, first, offset)
+                kept = self._kept + offset * self.size
+                if sweep == 0:
+                    z = self._read(first + offset, factor, kept, checksum)
+                    present.value += z[0]
+                else:
+                    z = {j: kept.vector(j * LANES) for j in range(1, self.size)}
+                for (i, j), running in sums.items():
+                    running.value = running.value + z[i] if j == 0 else z[i].fma(z[j], running.value)
+            _bank(code, total, sums, undo)
+        counted = present.value.reduce() if self._variant.skips_missing else count.cast("sitofp", F64)
+        total[0, 0] = total.rounded(0, 0) + counted, 0.0
 
-    def _read(self, row: Value, kept: Memory, checksum: _RunningChecksum) -> dict[int, Value]:
-        """A vector of each column from memory, shifted."""
+    def _read(self, row: Value, factor: Value, kept: Memory, checksum: _RunningChecksum) -> dict[int, Value]:
+        """A vector of each column from memory, shifted and dithered."""
         x = [vector for group, width in self._arrays for vector in _load(group, width, row)]
         checksum.add(x)
-        z = {j: vector - self._shift[j] for j, vector in enumerate(x, 1)}
+        z = self._adjusted(x, [vector.fma(factor, self._offsets[j]) for j, vector in enumerate(x, 1)], factor)
         if len(self.sweeps) > 1:
-            for j, vector in z.items():
-                kept[j * LANES] = vector
+            for j in range(1, self.size):
+                kept[j * LANES] = z[j]
+        return dict(enumerate(z))
+
+    def _adjusted(self, x: list[Value], shifted: list[Value], factor: Value) -> list[Value]:
+        """The ones and the shifted values, with the residual in the last one's place, and zeros for a missing row."""
+        z = [self._code.constant(1.0), *shifted]
+        if self._variant.has_plane:
+            z[-1] = self._residual(x) * factor
+        if self._variant.skips_missing:
+            twos = [x[j].is_ordered_with(x[min(j + 1, len(x) - 1)]) for j in range(0, len(x), 2)]
+            is_whole = reduce(Value.__and__, twos)
+            z = [is_whole.select(value.broadcast() if is_whole.is_vector else value, 0.0) for value in z]
         return z
+
+    def _residual(self, x: list[Value]) -> Value:
+        plane, offset = self._frame.plane, self._frame.plane_offset
+        total = doubledouble.two_sum(offset, plane[0])
+        for j, value in enumerate(x, 1):
+            total = doubledouble.add_product(total, value, plane[j])
+        return (total[0] - offset) + total[1]
 
     def _prefetch_share(self, sweep: int, first: Value, offset: Value) -> None:
         """Each sweep prefetches as much of the next rows as it takes of the time."""
-        cycles = [_LOAD_CYCLES * self._size, *(len(pairs) / 2 for pairs in self.sweeps[1:])]
+        cycles = [_LOAD_CYCLES * self.size, *(len(pairs) / 2 for pairs in self.sweeps[1:])]
         share = sum(cycles[:sweep]) / sum(cycles), sum(cycles[: sweep + 1]) / sum(cycles)
         upcoming = first + (_ROWS if len(self.sweeps) > 1 else 2 * _ROWS)
         for index, (group, width) in enumerate(self._arrays):
@@ -140,10 +173,10 @@ class _Builder:
         bits = _bits_of_rows(x)
         parts.add_to_checksum(shared, bits, bits * (row * 2 + 1))
         z = self._kept
-        z[0] = 1.0
-        for column, value in enumerate(x, 1):
-            z[column] = value - self._shift[column]
-        with self._code.loop(1, self._size) as i, self._code.loop(0, i + 1) as j:
+        shifted = [value - self._frame.shift[column] for column, value in enumerate(x, 1)]
+        for column, value in enumerate(self._adjusted(x, shifted, self._code.constant(1.0))):
+            z[column] = value
+        with self._code.loop(0, self.size) as i, self._code.loop(0, i + 1) as j:
             total[i, j] = doubledouble.accumulate(total[i, j], (z[i] * z[j]).as_pair())
 
 
@@ -151,15 +184,16 @@ def _bits_of_rows(columns: list[Value]) -> Value:
     return sum((column.bits() for column in columns[1:]), columns[0].bits())
 
 
-def _bank(code: Code, total: PairMatrix, sums: dict[tuple[int, int], Variable]) -> None:
+def _bank(code: Code, total: PairMatrix, sums: dict[tuple[int, int], Variable], undo: dither.Undoing) -> None:
     """Add running sums to the totals, a row of the square at a time."""
     for i in sorted({i for i, _ in sums}):
         columns = [j for row, j in sums if row == i]
         if len(columns) == 1:
-            term = sums[i, columns[0]].value.reduce()
+            term = sums[i, columns[0]].value.reduce() * (undo.of_products if columns[0] else undo.of_sums)
             total[i, columns[0]] = doubledouble.accumulate(total[i, columns[0]], term.as_pair())
         else:
             term = lane_sums([sums[i, j].value for j in columns] + [code.zeros()] * (LANES - len(columns)))
+            term *= (code.lane_numbers() + columns[0] > 0).select(undo.of_products.broadcast(), undo.of_sums)
             total[i, columns[0]] = doubledouble.accumulate(total.vector(i, columns[0]), term.as_pair())
 
 

@@ -8,9 +8,11 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Floats
-from scaleup_kernels.cpu import parts
+from scaleup_kernels.cpu import dither, parts
 from scaleup_kernels.cpu.layout import BY_ROW, Group, each_group
+from scaleup_kernels.cpu.variant import PRECISE, Variant
 from scaleup_kernels.frame import FrameMemory
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Operand, Value, Variable
 
@@ -28,10 +30,22 @@ def allocate(size: int) -> Floats:
 
 class Panel:
     def __init__(
-        self, code: Code, kinds: tuple[int, ...], table: Memory, frame: Memory, size: Value, memory: Memory
+        self,
+        code: Code,
+        kinds: tuple[int, ...],
+        table: Memory,
+        frame: Memory,
+        size: Value,
+        memory: Memory,
+        variant: Variant = PRECISE,
     ) -> None:
         self._code, self._kinds, self._table, self._size = code, kinds, table, size
-        self._frame = FrameMemory(frame)
+        self._frame, self._variant = FrameMemory(frame), variant
+        #: What the rows that are in the panel have been multiplied by.
+        self.factor = code.constant(1.0)
+        #: For each row: its residual so far, as a pair; and 1 until it is seen to have a NaN.
+        self._residual_high, self._residual_low = code.stack(F64, ROWS), code.stack(F64, ROWS)
+        self._is_whole = code.stack(F64, ROWS)
         self._values = Memory.at((memory.address + 63) & -64, F64)
         #: For each column, the address and the bytes per step at which to prefetch its share of the next panel.
         self._upcoming = Memory.at(self.column(size + _SPARE).address, I64)
@@ -55,18 +69,42 @@ class Panel:
         code = self._code
         with code.loop(start, stop, ROWS) as first, code.when(parts.goes_on(shared)):
             count = (stop - first).min(ROWS)
+            if not self._variant.is_precise:
+                self.factor = dither.factor_for(first)
             with code.loop(0, count, LANES) as i:
-                self._row_bits[i] = code.zeros(I64)
+                self._begin_rows(i, count)
             each_group(code, self._table, self._kinds, lambda group: self._fill(group, first, count))
             with code.loop(0, count, LANES) as i:
                 numbers = code.lane_numbers() + i
-                self._values[i] = (numbers < count).cast("uitofp", F64)
+                self._finish_rows(i)
                 self._plain.value += self._row_bits.vector(i)
                 self._weighted.value += self._row_bits.vector(i) * ((numbers + first) * 2 + 1)
+            if self._variant.skips_missing:
+                self._clear_missing(count)
             yield count
 
     def report_checksum(self, shared: Memory) -> None:
         parts.add_to_checksum(shared, self._plain.value.reduce(), self._weighted.value.reduce())
+
+    def _begin_rows(self, i: Value, count: Value) -> None:
+        self._row_bits[i] = self._code.zeros(I64)
+        self._is_whole[i] = (self._code.lane_numbers() + i < count).cast("uitofp", F64)
+        if self._variant.has_plane:
+            high, low = doubledouble.two_sum(self._frame.plane_offset, self._frame.plane[0])
+            self._residual_high[i], self._residual_low[i] = high.broadcast(), low.broadcast()
+
+    def _finish_rows(self, i: Value) -> None:
+        ones = self._values[i] = self._is_whole.vector(i) * self.factor
+        if self._variant.has_plane:
+            residual = (self._residual_high.vector(i) - self._frame.plane_offset) + self._residual_low.vector(i)
+            self.column(self._size - 1)[i] = residual * ones
+
+    def _clear_missing(self, count: Value) -> None:
+        with self._code.loop(0, count, LANES) as i:
+            is_whole = self._is_whole.vector(i) > 0.0
+            with self._code.when(self._is_whole.vector(i).reduce() < float(LANES)):
+                with self._code.loop(1, self._size) as column:
+                    self.column(column)[i] = is_whole.select(self.column(column).vector(i), 0.0)
 
     def _fill(self, group: Group, first: Value, count: Value) -> None:
         code, whole, bits = self._code, count & -LANES, self._row_bits
@@ -100,4 +138,14 @@ class Panel:
                 self._upcoming[index * 2], self._upcoming[index * 2 + 1] = ahead, group.down * LANES
 
     def _store(self, column: Value, row: Value, x: Value) -> None:
-        self.column(column)[row] = x.fma(self._frame.scale[column], -self._frame.shift[column])
+        def of_rows(memory: Memory) -> Value:
+            return memory.vector(row) if x.is_vector else memory[row]
+
+        scale = self._frame.scale[column] if self._variant.is_precise else self.factor
+        self.column(column)[row] = x.fma(scale, self._frame.shift[column] * -self.factor)
+        if self._variant.has_plane:
+            total = of_rows(self._residual_high), of_rows(self._residual_low)
+            total = doubledouble.add_product(total, x, self._frame.plane[column])
+            self._residual_high[row], self._residual_low[row] = total
+        if self._variant.skips_missing:
+            self._is_whole[row] = x.equals(x).select(of_rows(self._is_whole), 0.0)

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from scaleup_kernels.cpu import dither
 from scaleup_kernels.cpu.layout import Group, each_group
 from scaleup_kernels.frame import FrameMemory
 from scaleup_kernels.jit import Kernel, generated
@@ -14,10 +15,12 @@ SAMPLE_STEP = 2_654_435_761
 
 @cache
 def kernel(kinds: tuple[int, ...]) -> Kernel:
-    return generated(_choose_shift, "(i8[::1], i8, f8[:, ::1])", kinds)
+    return generated(_choose_shift, "(i8[::1], i8, f8[:, ::1], i8)", kinds)
 
 
-def _choose_shift(code: Code, kinds: tuple[int, ...], table: Memory, rows: Value, memory: Memory) -> None:
+def _choose_shift(
+    code: Code, kinds: tuple[int, ...], table: Memory, rows: Value, memory: Memory, is_dithered: Value
+) -> None:
     """Fill a frame, with scales of one.
 
     The shift is the sampled value nearest to the sample's mean. A value of the column itself keeps whole numbers whole
@@ -30,8 +33,13 @@ def _choose_shift(code: Code, kinds: tuple[int, ...], table: Memory, rows: Value
 
     def choose(group: Group) -> None:
         with code.loop(0, group.width) as column:
+            present = Variable(code.constant(0.0))  # it stands in for the missing values
             with code.loop(0, SAMPLE_ROWS) as i:
                 sample[i] = group.scalar(places[i], column)
+                present.value = sample[i].equals(sample[i]).select(sample[i], present.value)
+            for start in range(0, SAMPLE_ROWS, LANES):
+                drawn = sample.vector(start)
+                sample[start] = drawn.equals(drawn).select(drawn, present.value)
             vectors = [sample.vector(start) for start in range(0, SAMPLE_ROWS, LANES)]
             mean = sum(vectors[1:], vectors[0]).reduce() / SAMPLE_ROWS
             best, farthest = Variable(sample[0]), Variable(code.constant(0.0))
@@ -40,7 +48,7 @@ def _choose_shift(code: Code, kinds: tuple[int, ...], table: Memory, rows: Value
             for vector in vectors:
                 farthest.value = farthest.value.max(abs(vector - best.value).reduce(Value.max))
             index = group.first + column
-            frame.shift[index] = best.value
+            frame.shift[index] = is_dithered.differs(0).select(dither.shortened(best.value), best.value)
             frame.scale[index] = 1.0
             frame.spread[index] = farthest.value
 

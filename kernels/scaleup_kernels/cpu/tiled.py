@@ -3,23 +3,20 @@
 A tile is a few columns against LANES columns. Each pair has a vector of running sums along the rows; when the panel
 ends, the lanes are added and join the double-double totals in the lower triangle.
 
-The precise tile gets every product and sum exactly in four instructions. Its running sum s starts at 3 |a| |b|, the
-norms taken over the panel. By Cauchy-Schwarz s then stays between two and four times |a| |b|, so in
-
-    t = fma(a, b, s);  low += fma(a, b, s - t);  s = t
-
-the difference s - t is exact (Sterbenz), and the second FMA recovers what the first one rounded away.
+The precise tile gets every product and sum exactly, by `doubledouble.add_product`. Its running sum starts at 3 |a| |b|,
+the norms taken over the panel, and by Cauchy-Schwarz then stays between two and four times |a| |b|.
 """
 
 from functools import cache
 
 from scaleup_kernels import doubledouble
-from scaleup_kernels.cpu import parts
+from scaleup_kernels.cpu import dither, parts
 from scaleup_kernels.cpu.panel import ROWS, Panel
+from scaleup_kernels.cpu.variant import Variant
 from scaleup_kernels.doubledouble import Pair
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable, lane_sums
-from scaleup_kernels.sums import PairMatrix
+from scaleup_kernels.sums import PairMatrix, note_block
 
 #: 3 x LANES accumulators and their operands fill the register file, on AVX-512 and on AVX2 alike.
 _FAST_HEIGHT = 3
@@ -30,15 +27,15 @@ _STREAMS = 2
 
 
 @cache
-def kernel(kinds: tuple[int, ...], precise: bool) -> Kernel:
+def kernel(kinds: tuple[int, ...], variant: Variant) -> Kernel:
     signature = "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, f8[::1], f8[:, :, ::1])"
-    return generated(_tiled, signature, kinds, precise)
+    return generated(_tiled, signature, kinds, variant)
 
 
 def _tiled(
     code: Code,
     kinds: tuple[int, ...],
-    precise: bool,
+    variant: Variant,
     table: Memory,
     rows: Value,
     part_rows: Value,
@@ -50,7 +47,8 @@ def _tiled(
     extents: Memory,
 ) -> None:
     """The precise kernel leaves each part's largest |z| in extents[part, 0], and keeps norms in extents[part, 1]."""
-    panel = Panel(code, kinds, table, frame, size, memory)
+    panel = Panel(code, kinds, table, frame, size, memory, variant)
+    precise = variant.is_precise
     height = 1 if precise else _FAST_HEIGHT
     # Bursts of prefetches stall, so this many tiles share a column's, which spreads them over the panel's whole time.
     pace = ((size + 2 * LANES) * _STREAMS // (2 * LANES * height)).max(1)
@@ -59,6 +57,7 @@ def _tiled(
         peaks, norms = extents.row(part).row(0), extents.row(part).row(1)
         if precise:
             _measure(code, panel, count, size, peaks, norms)
+        undo = dither.undoing(code, panel.factor).of_products
         with code.loop(0, size, _BAND) as band:
             end = size.min(band + _BAND)
             # Before the last band, tiles start at multiples of their height, so that none reaches into the next. What
@@ -74,7 +73,7 @@ def _tiled(
                 for k in range(height):
                     for half in (total.high, total.low):
                         (half.row(i + k) + j).prefetch()
-                tile = _PreciseTile(code, norms, i, j) if precise else _FastTile(code)
+                tile = _PreciseTile(code, norms, i, j) if precise else _FastTile(code, undo)
                 with code.loop(0, count, LANES) as row:
                     for address, step in ahead:
                         Memory.at(address + step * (row // LANES), F64).prefetch()
@@ -84,11 +83,14 @@ def _tiled(
                 for k, term in enumerate(tile.totals()):
                     summed = doubledouble.accumulate(total.vector(i + k, j), term)
                     total[i + k, j] = doubledouble.two_sum(*summed) if precise else summed
+        if not precise:
+            note_block(code, out.row(part), size)
     panel.report_checksum(shared)
 
 
 class _FastTile:
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, undo: Value) -> None:
+        self._undo = undo
         self._sums = [[Variable(code.zeros()) for _ in range(LANES)] for _ in range(_FAST_HEIGHT)]
 
     def add(self, lane: int, left: list[Value], right: Value) -> None:
@@ -96,7 +98,7 @@ class _FastTile:
             sums[lane].value = a.fma(right, sums[lane].value)
 
     def totals(self) -> list[Pair[Value]]:
-        return [lane_sums([running.value for running in sums]).as_pair() for sums in self._sums]
+        return [(lane_sums([running.value for running in sums]) * self._undo).as_pair() for sums in self._sums]
 
 
 class _PreciseTile:
@@ -106,9 +108,8 @@ class _PreciseTile:
         self._low = [Variable(code.zeros()) for _ in range(LANES)]
 
     def add(self, lane: int, left: list[Value], right: Value) -> None:
-        before = self._high[lane].value
-        after = self._high[lane].value = left[0].fma(right, before)
-        self._low[lane].value += left[0].fma(right, before - after)
+        high, low = self._high[lane], self._low[lane]
+        high.value, low.value = doubledouble.add_product((high.value, low.value), left[0], right)
 
     def totals(self) -> list[Pair[Value]]:
         # The high parts are multiples of one unit and sum to at most |a| |b|, so adding them is exact too.

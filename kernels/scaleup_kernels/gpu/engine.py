@@ -29,12 +29,12 @@ class GpuEngine:
     def __init__(self, block: Block) -> None:
         self._block, self._rows, self._size = block, len(block[0]), 1 + sum(map(columns_of, block))
 
-    def sample(self) -> Frame:
+    def sample(self, is_dithered: bool = False) -> Frame:
         """A few evenly spaced rows come to the host, where the CPU's rule chooses from them."""
         xp, step = namespace(self._block[0]), (self._rows // SAMPLE_ROWS) | 1
         with on_device_of(self._block[0]):
             rows = [xp.asarray(as_matrix(array)[::step], dtype=xp.float64) for array in self._block]
-            return CpuEngine([to_host(xp.concatenate(rows, 1))], 1).sample()
+            return CpuEngine([to_host(xp.concatenate(rows, 1))], 1).sample(is_dithered)
 
     def fast(self, frame: Frame) -> Sums:
         if tensors := self._for_triton():
@@ -54,8 +54,8 @@ class GpuEngine:
         size, side = self._size, padded(self._size)
         roomy = np.zeros((len(parts), 2, side, side))
         roomy[..., :size, :size] = parts
-        gram, mass = fold(roomy, size)
-        return Sums(self._rows, size, gram, frame.shift, mass, None, error, checksum, path)
+        gram, scales = fold(roomy, size)
+        return Sums(self._rows, size, gram, frame.shift, scales, None, error, checksum, path)
 
     def _for_triton(self) -> list[DeviceArray] | None:
         """The block as X and Y tensors, if the kernel can take it."""

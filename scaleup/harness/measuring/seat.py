@@ -35,9 +35,8 @@ def whole_call(
     if backend.synchronize:
         backend.synchronize()
     wait()
-    if isinstance(answer, tuple | list) and len(answer) > 1 and isinstance(answer[-1], dict):
-        *parts, details = answer
-        return task.finish(tuple(parts) if len(parts) > 1 else parts[0]), details
+    if isinstance(answer, (tuple, list)) and len(answer) > 1 and isinstance(answer[-1], dict):
+        return task.finish(answer[:-1] if len(answer) > 2 else answer[0]), answer[-1]
     return task.finish(answer), {}
 
 

@@ -27,7 +27,7 @@ def plain_source(X: Data, y: Data, drop: bool, threads: int, device: str | None)
         return None
     features = shape[1] if len(shape) == 2 else 1
     schema = Schema(features, 1, [precision_of(X.dtype)] * features, True)
-    return LocalSource(schema, [Chunk((X, y))].__iter__, drop, threads, False, device)
+    return LocalSource(schema, [Chunk((X, y))].__iter__, drop, threads, False, device, shape[0])
 
 
 def memory_source(X: Data, y: Data | None, drop: bool, threads: int, device: str | None) -> LocalSource:
@@ -39,6 +39,8 @@ def memory_source(X: Data, y: Data | None, drop: bool, threads: int, device: str
             raise InputError(f"the data is in {place}, where it is fitted: leave device unset")
         device = None
     source = LocalSource(schema_of(sides), partial(chunks_of, sides), drop, threads, False, device)
+    if place == _HOST:
+        source.rows_at_hand = sides[0].rows
     if isinstance(X, np.memmap) or isinstance(y, np.memmap):
         source.chunks = lambda: paged(chunks_of(sides), sides[0].rows)
     return source

@@ -58,6 +58,9 @@ class DaskSource:
         starts = [0, *accumulate(lengths[0])] + [np.nan] * len(partitions[0])
         return DaskSource(schema, partitions, starts, drop)
 
+    def preview(self) -> None:
+        """A partition may take long to make, and would be made twice."""
+
     def reduce(self, measure: Measure[Result], on_host: bool = False) -> Tally[Result]:
         name, tasks = f"scaleup-{uuid4().hex}", {}
         for index, sides in enumerate(zip(*self.partitions, strict=True)):

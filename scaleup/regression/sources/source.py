@@ -3,20 +3,24 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, Generic, Protocol, TypeAlias
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, cast
 
 import numpy as np
 
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup_kernels.block import Block, Result, as_matrix, slices, to_host
-from scaleup_kernels.passes import NotFiniteError
+from scaleup_kernels.passes import FastPass, NotFiniteError, adjusted
+from scaleup_kernels.sums import Sums
 
 #: What a caller holds: a list, or the array, frame or series of any library.
 Data: TypeAlias = Any
 
 MOST_COLUMNS = 4096
 _COPY_VALUES = 1 << 21
+#: A preview costs some 20 µs and its share of the rows.
+_PREVIEW_FROM_VALUES, _LARGEST_PREVIEW = 1 << 22, 1 / 100
+_ROWS_FOR_EACH_PREVIEWED, _PREVIEW_ROWS_A_COLUMN = 400, 8
 
 
 #: One pass over a block with rows, given a number of threads.
@@ -75,6 +79,12 @@ class Tally(Generic[Result]):
         return Tally(value, self.dropped + later.dropped)
 
 
+class Preview(NamedTuple):
+    sums: Sums
+    #: Of all the rows.
+    share: float
+
+
 class Source(Protocol):
     schema: Schema
     #: Whether producing the rows costs far more than a precise pass over them.
@@ -82,6 +92,9 @@ class Source(Protocol):
 
     def reduce(self, measure: Measure[Result], on_host: bool = False) -> Tally[Result]:
         """Measure every chunk and merge the results in order. `on_host` asks for NumPy arrays."""
+
+    def preview(self) -> Preview | None:
+        """The sums of the first rows, if there are so many more that those cost next to nothing."""
 
 
 @dataclass(slots=True)
@@ -95,6 +108,20 @@ class LocalSource:
     costly: bool = False
     #: A GPU to send host chunks to.
     device: str | None = None
+    #: The rows of a source that is in host memory, and so can be started twice for nothing.
+    rows_at_hand: int = 0
+
+    def preview(self) -> Preview | None:
+        columns = self.schema.features + self.schema.responses
+        if self.rows_at_hand * columns < _PREVIEW_FROM_VALUES or self.device:
+            return None
+        rows = max(self.rows_at_hand // _ROWS_FOR_EACH_PREVIEWED, _PREVIEW_ROWS_A_COLUMN * columns)
+        if rows > _LARGEST_PREVIEW * self.rows_at_hand:
+            return None
+        block = next(iter(self.chunks())).block
+        rows = min(rows, len(block[0]))
+        sums = adjusted(block, 1, None, self.drop, rows)
+        return Preview(sums, rows / self.rows_at_hand) if sums else None
 
     def reduce(self, measure: Measure[Result], on_host: bool = False) -> Tally[Result]:
         if self.device and not on_host:
@@ -114,6 +141,8 @@ def tally(
     block = chunk.block
     if not len(block[0]):
         return Tally()
+    if drop and isinstance(measure, FastPass) and (sums := measure.without_missing(block, threads)):
+        return Tally(cast(Result, sums), sums.skipped)
     if drop or (on_host and not isinstance(block[0], np.ndarray)):
         pieces = (
             _on_host(Chunk(piece, chunk.first_row + start, chunk.place), measure, schema, drop, threads)

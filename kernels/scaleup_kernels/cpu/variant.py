@@ -1,0 +1,15 @@
+"""What a kernel is compiled to do, beside summing."""
+
+from typing import NamedTuple
+
+
+class Variant(NamedTuple):
+    #: Products are exact, and nothing is dithered.
+    is_precise: bool = False
+    #: The last column enters as its residual from the frame's plane.
+    has_plane: bool = False
+    #: Rows that have a NaN count for nothing.
+    skips_missing: bool = False
+
+
+FAST, PRECISE = Variant(), Variant(is_precise=True)
