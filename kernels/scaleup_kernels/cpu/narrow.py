@@ -18,7 +18,7 @@ from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable,
 from scaleup_kernels.sums import PairMatrix, note_block
 
 #: Beyond this, the ones included, the tiled kernel is nearly as fast and needs no compilation for each shape.
-MOST_COLUMNS = 34 if LANES == 8 else 11
+MOST_COLUMNS = 34 if LANES == 8 else 26
 #: The side of a square of accumulators that fits in the registers, with its operands.
 _SQUARE = 5 if LANES == 8 else 3
 #: Running sums move into double-double totals after this many rows, so the error does not grow with the row count.

@@ -21,6 +21,7 @@ from scaleup.regression.sources.files.dialect import COMMENT_LINE, RUNS, Dialect
 from scaleup.regression.sources.files.notation import is_number, strings
 from scaleup.regression.sources.files.plaintext import PlainText
 from scaleup.regression.sources.progress import Progress
+from scaleup_kernels import forks
 
 #: Arrow keeps up to 32 blocks in hand, and no line may be longer than one. A wide table gets up to four times this.
 _BLOCK_BYTES = 1 << 20
@@ -105,7 +106,8 @@ def _tables(
     weakref.finalize(feed, released.set)
     reader = None
     try:
-        reader = arrow_csv.open_csv(feed, *_options(encoding, dialect, feed))
+        with forks.postponed:  # Arrow sets up its thread pools here, under locks of its own
+            reader = arrow_csv.open_csv(feed, *_options(encoding, dialect, feed))
         batches = []
         for batch in reader:
             batches.append(batch)
