@@ -31,10 +31,9 @@ class Elimination:
     #: The columns, pivots first.
     order: Integers
     rank: int
-    #: Upper triangle, high halves. Pivot rows hold D @ U among the pivots, and the other columns' coefficients after.
-    matrix: Floats
-    #: The residual sum of squares under which a column counts as dependent.
-    tolerance: Floats
+    #: The kernel's working arrays, as it left them.
+    _pairs: Floats
+    _vectors: Floats
     #: A row for each response: the intercept and the slopes (zero if not a pivot), then the residual sum of squares.
     answers: Floats
     #: The estimated relative error of the coefficients, and of the residual sums.
@@ -42,6 +41,16 @@ class Elimination:
     residual_error: float
     #: What the coefficients' would be after a pass about this fit.
     refined_error: float
+
+    @property
+    def matrix(self) -> Floats:
+        """Upper triangle, high halves. Pivot rows hold D @ U among the pivots, then the other columns' coefficients."""
+        return np.asarray(self._pairs[0])
+
+    @property
+    def tolerance(self) -> Floats:
+        """The residual sum of squares under which a column counts as dependent."""
+        return np.asarray(self._vectors[pivoting.TOLERANCE])
 
     @property
     def dependent_places(self) -> list[int]:
@@ -101,11 +110,10 @@ def _eliminated(sums: Sums, precision: Floats, related: Floats, responses: int) 
     order = np.empty(size, np.int64)
     answers = np.zeros((responses, size - responses + 1))
     shared = _NEVER_STOPPED if size <= _BRIEF_SIZE else parts.new_shared()
-    arguments = matrix, sums.shift, sums.scales, precision, related, vectors, order, answers, shared
+    arguments = matrix, sums.shift, sums.scales, precision, related, vectors, order, answers, shared, sums.error
     if size <= _BRIEF_SIZE:
         pivoting.kernel()(arguments)
     else:
         parts.run(partial(pivoting.kernel(), arguments), shared, threads=1, cycles=size**3)
-    rank, coefficient_gain, residual_gain, refined_gain = vectors[pivoting.OUTCOME, :4].tolist()
-    errors = coefficient_gain * sums.error, residual_gain * sums.error, refined_gain * sums.error
-    return Elimination(sums, order, int(rank), matrix[0], vectors[pivoting.TOLERANCE], answers, *errors)
+    rank, *errors = vectors[pivoting.OUTCOME, :4].tolist()
+    return Elimination(sums, order, int(rank), matrix, vectors, answers, *errors)

@@ -38,7 +38,7 @@ TOLERANCE, OUTCOME, _STORED, _REMAINING, _WEIGHTS, VECTORS = 0, 1, 2, 3, 5, 7
 
 @cache
 def kernel() -> Kernel:
-    arrays = "f8[:, :, ::1], f8[::1], f8[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], u8[::1]"
+    arrays = "f8[:, :, ::1], f8[::1], f8[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], u8[::1], f8"
     return generated(_eliminate, f"({arrays})")
 
 
@@ -53,8 +53,9 @@ def _eliminate(
     order: Memory,
     answers: Memory,
     shared: Memory,
+    error: Value,
 ) -> None:
-    """The outcome is the rank, then what `read_answers` returns."""
+    """The outcome is the rank, then the errors that `read_answers` finds to come of the sums' `error`."""
     steps = _Steps(code, gram, shift, scales, vectors, order)
     has_intercept = precision[0].equals(0.0)
     steps.set_tolerances(precision, related)
@@ -65,7 +66,7 @@ def _eliminate(
         steps.move_intercepts(rank)
     outcome = vectors.row(OUTCOME)
     outcome[0] = rank.cast("sitofp", F64)
-    outcome[1], outcome[2], outcome[3] = steps.read_answers(rank, answers)
+    outcome[1], outcome[2], outcome[3] = (gain * error for gain in steps.read_answers(rank, answers))
     mass = steps.mass
     with code.loop(0, order.shape[0]) as column:
         in_range = (mass[column] > passes.SMALLEST**2) & (mass[column] < passes.LARGEST**2)

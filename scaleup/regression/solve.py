@@ -3,9 +3,11 @@
 That is the fast pass; or the same about a plane near the fit, from a preview or a first pass; or the precise one.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from math import inf
 from typing import TypeVar
 
@@ -44,7 +46,7 @@ class Solution:
 
 def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Solution:
     schema = source.schema
-    precision = np.array([0.0 if intercept else inf, *schema.precision] + [inf] * schema.responses)
+    precision = _precision(intercept, schema.responses, *schema.precision)
     unknowns = schema.features + intercept
 
     def attempt(measure: Measure[Sums], sums: Sums, dropped: int) -> tuple[Solution, Measure[Sums] | None]:
@@ -68,6 +70,11 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
         if _would_be_refined(result, preview.share):
             first = _about_the_fit(preview.sums, result) or _FAST
     return accurately(source, attempt, first)
+
+
+@lru_cache
+def _precision(intercept: bool, responses: int, *of_features: float) -> Floats:
+    return np.array([0.0 if intercept else inf, *of_features] + [inf] * responses)
 
 
 def _would_be_refined(preview: Elimination, share: float) -> bool:

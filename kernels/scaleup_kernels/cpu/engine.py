@@ -1,5 +1,7 @@
 """Run a pass over host arrays: pick the kernel, share out the rows, add up the parts."""
 
+from functools import partial
+
 import numpy as np
 
 from scaleup_kernels.block import Block, Floats
@@ -46,18 +48,21 @@ class CpuEngine:
         size, side = self._size, len(frame.shift)
         precise = path == "precise"
         cycles_per_row = size * (0.5 + size / (LANES * (2 if precise else 4)))
-        count, step = parts.plan(rows, cycles_per_row, 16 * side * side, self._threads)
+        cycles = rows * cycles_per_row
+        is_brief = cycles < parts.SHARED_FROM_CYCLES
+        count, step = (1, rows) if is_brief else parts.plan(rows, cycles_per_row, 16 * side * side, self._threads)
         shared = parts.new_shared()
         out = np.zeros((count, 2, side, side))
         extents = np.zeros((count, 2, side)) if precise else _NO_EXTENTS
-
-        def work() -> None:  # through `self`, a helper thread keeps the arrays alive even if the caller is interrupted
-            if path == "narrow":
-                kernel((self._table, rows, step, shared, frame.array, out))
-            else:
-                kernel((self._table, rows, step, shared, frame.array, out, size, panel.allocate(size), extents))
-
-        parts.run(work, shared, min(count, self._threads), rows * cycles_per_row)
+        arguments = self._table, rows, step, shared, frame.array, out
+        if is_brief:
+            self._work(kernel, path, arguments, extents)
+        else:
+            parts.run(partial(self._work, kernel, path, arguments, extents), shared, min(count, self._threads), cycles)
         gram, scales = fold(out, size)
         error = PRECISE_ERROR if precise else FAST_ERROR
         return Sums(rows, size, gram, frame.shift, scales, None, error, parts.checksum(shared), path), extents
+
+    def _work(self, kernel: Kernel, path: str, arguments: tuple[object, ...], extents: Floats) -> None:
+        """One thread's. Through `self`, a helper keeps the arrays alive even if the caller is interrupted."""
+        kernel(arguments if path == "narrow" else (*arguments, self._size, panel.allocate(self._size), extents))

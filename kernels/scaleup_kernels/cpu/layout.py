@@ -1,6 +1,5 @@
 """How kernels find a block's numbers: a table of addresses and strides, and the loads for each type and order."""
 
-import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 
 from scaleup_kernels.block import Block, Integers
-from scaleup_kernels.simd import F64, LANES, Code, Memory, Operand, Value, transpose
+from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Operand, Value, transpose
 
 DTYPES = tuple(np.dtype(name) for name in ("f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?"))
 #: Which neighbours are adjacent in memory: those in a column (Fortran order), those in a row (C order), or neither.
@@ -17,23 +16,25 @@ _ORDERS = BY_COLUMN, BY_ROW, SCATTERED = range(3)
 _FIRST_KIND = {dtype: len(_ORDERS) * index for index, dtype in enumerate(DTYPES)}
 
 
-#: The data pointer follows an array's object header, where NumPy's PyArray_DATA reads it. `array.ctypes.data` gives
-#: the same number, but costs a tenth of a small fit.
-_DATA_OFFSET, _pointer_at = object.__basicsize__, ctypes.c_ssize_t.from_address
-#: The integers that describe one array: the fields of `Group` from `address` on, and then its kind.
+#: The data pointer follows an array's object header, where NumPy's PyArray_DATA reads it, and so do the kernels.
+#: `array.ctypes.data` gives the same number, but costs a tenth of a small fit.
+_DATA_OFFSET = object.__basicsize__
+#: The integers that describe one array: where its data pointer is, the fields of `Group` after `address`, its kind.
 FIELDS = 6
 
 
 def describe(block: Block) -> tuple[Integers, tuple[int, ...], int]:
-    """The table that `Group` reads, the kinds (dtype and order) that it has, and the column count with the ones."""
+    """The table that `Group` reads, the kinds (dtype and order) that it has, and the column count with the ones.
+
+    The table holds for as long as these very array objects live.
+    """
     table: list[int] = []
     size = 1
     for array in block:
         strides, item = array.strides, array.itemsize
         width = array.shape[1] if len(strides) > 1 else 1
         order = BY_COLUMN if strides[0] == item else BY_ROW if strides[-1] == item and width > 1 else SCATTERED
-        address = _pointer_at(id(array) + _DATA_OFFSET).value
-        table += address, strides[0], strides[-1], width, size, _FIRST_KIND[array.dtype] + order
+        table += id(array) + _DATA_OFFSET, strides[0], strides[-1], width, size, _FIRST_KIND[array.dtype] + order
         size += width
     return np.array(table), _distinct(*table[FIELDS - 1 :: FIELDS]), size
 
@@ -63,7 +64,7 @@ class Group:
 
     @staticmethod
     def read(code: Code, entry: Memory, kind: int) -> "Group":
-        return Group(code, kind, entry[0], entry[1], entry[2], entry[3], entry[4])
+        return Group(code, kind, Memory.at(entry[0], I64)[0], entry[1], entry[2], entry[3], entry[4])
 
     @property
     def dtype(self) -> np.dtype[np.generic]:

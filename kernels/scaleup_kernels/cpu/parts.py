@@ -24,6 +24,7 @@ _STOP = 10
 _ALIGNMENT = 512
 #: About the cost, in cycles, of waking a thread.
 _CYCLES_PER_PART = 150_000
+SHARED_FROM_CYCLES = 2 * _CYCLES_PER_PART
 #: A thread inside a kernel does not hear Ctrl-C, so the caller takes no share of more cycles than this.
 _LONGEST_OWN_SHARE = 100_000_000
 _MOST_PARTS = 256

@@ -35,6 +35,8 @@ _FOR_CONTENDERS = (
     (1.0, Effort(4, 5, 2)),
     (math.inf, Effort(2, 3, 2)),
 )
+#: For a budget of under so many seconds for each curve.
+_IN_A_HURRY = ((1.5, Effort(2, 2, 1)), (6.0, Effort(4, 4, 2)))
 _FOR_OTHERS = ((0.02, Effort(3, 5, 1)), (0.5, Effort(2, 5, 1)), (math.inf, Effort(1, 3, 1)))
 
 
@@ -52,6 +54,14 @@ class Visit:
 def effort(seconds: float, is_contender: bool) -> Effort:
     table = _FOR_CONTENDERS if is_contender else _FOR_OTHERS
     return next(found for longest, found in table if seconds <= longest)
+
+
+def hurried(wanted: Effort, seconds_a_curve: float) -> Effort:
+    """Within a budget, reaching every curve comes before a narrow interval. Each further process has to load."""
+    for most_seconds, limit in _IN_A_HURRY:
+        if seconds_a_curve < most_seconds:
+            return Effort(*map(min, wanted, limit))
+    return wanted
 
 
 def is_contender(seconds: float, field: Sequence[float]) -> bool:

@@ -19,6 +19,8 @@ _GUESSED_REPORT_SECONDS, _REHEARSAL_AT = 3.0, 0.4
 class Budget:
     def __init__(self, seconds: float = math.inf) -> None:
         self.seconds = seconds
+        #: Its share for each curve, once they are known.
+        self.seconds_a_curve = seconds
         self._started = time.monotonic()
         self._kept_back = min(_GUESSED_REPORT_SECONDS, seconds / 4)
         self._has_rehearsed = False

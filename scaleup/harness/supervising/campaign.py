@@ -32,6 +32,8 @@ class Campaign:
             self._curves[cell.curve].append(cell)
         self._begun: set[Problem] = {cell.problem for cell in run.cells}
         self._contests = Contests(crew, Patience(len(cells), crew.budget), self._backends, self._announce)
+        curves = {cell.curve for cell in cells if self._screened(cell).status == "ok"}
+        crew.budget.seconds_a_curve = crew.budget.seconds / max(1, len(curves))
         self._total = len(run.cells) + len(cells)
         self._started = time.monotonic()
         self._weight_done, self._weight_left = 0.0, sum(map(_weight, cells))

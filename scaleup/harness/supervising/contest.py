@@ -15,6 +15,9 @@ from scaleup.harness.supervising.memory import MachineFull
 from scaleup.harness.supervising.process import OutOfBudget
 from scaleup.records.model import BackendInfo, Cell
 
+#: About what a backend takes to load, on average.
+_LOADING_SECONDS = 1.0
+
 
 class Contests:
     def __init__(
@@ -75,7 +78,7 @@ class _Rounds:
         turns = {entry: entry.post(1) for entry in self._open}
         with suppress(OutOfBudget):
             while turns and crew.budget.left > 0:
-                if crew.budget.seconds == float("inf"):  # within a budget, a loaded backend gets its turn at once
+                if crew.budget.left > _LOADING_SECONDS * len(turns):  # otherwise each has its turn once it is loaded
                     crew.start_early(turns.values())
                 self._visit_floor()
                 for entry, post in turns.items():

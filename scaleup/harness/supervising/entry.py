@@ -89,6 +89,7 @@ class Entry:
 
     def effort(self, is_contender: bool) -> Effort:
         wanted = visits.effort(visits.median_of(self.visits), is_contender)
+        wanted = visits.hurried(wanted, self._venue.crew.budget.seconds_a_curve)
         if self._is_bulky:  # taking the cell up again for every visit costs far more than the visit
             wanted = wanted._replace(visits=wanted.processes, most_visits=wanted.processes)
         return wanted._replace(processes=min(wanted.processes, self._most_processes))

@@ -132,7 +132,7 @@ class LocalSource:
         for chunk in self.chunks():
             part = tally(chunk, measure, self.schema, self.drop, self.threads, on_host)
             total = part if total is None else total.merged(part)
-        return total or Tally()
+        return Tally() if total is None else total
 
 
 def tally(
