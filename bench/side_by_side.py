@@ -29,6 +29,15 @@ def digits_for(problem, X, y) -> Callable[..., float]:
     return lambda coef, intercept: judge.score([np.r_[float(intercept), np.ravel(coef)]], "linear").digits
 
 
+def normal_equations(X, Y, xp=np):
+    """For several responses. The answer is the first one's."""
+    X, Y, n = xp.asarray(X), xp.asarray(Y), len(X)
+    ones = xp.ones(n, dtype=X.dtype)
+    x_mean, y_mean = ones @ X / n, ones @ Y / n
+    coef = xp.linalg.solve(X.T @ X - n * xp.outer(x_mean, x_mean), X.T @ Y - n * xp.outer(x_mean, y_mean))
+    return coef[:, 0], (y_mean - x_mean @ coef)[0]
+
+
 def race(calls: dict[str, Callable[[], object]], rounds: int = 3, settle: float = SETTLE_SECONDS) -> dict[str, float]:
     """Each call's median time over some rounds. In a round it runs for 30 ms or more, and its best time counts."""
     times: dict[str, list[float]] = {name: [] for name in calls}

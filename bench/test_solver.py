@@ -15,3 +15,11 @@ CASES = {
 def test_fused(measure_backend, check, problem, path):
     details = measure_backend("fused", problem, fewest_digits=12)
     check(details["path"] == path, f"the {details['path']} kernel ran, not the {path} one")
+
+
+@pytest.mark.parametrize(
+    "problem", [Problem(600_000, 8, pattern=name) for name in ("typical", "exact")], ids=["typical", "exact"]
+)
+def test_fused_on_a_pattern(measure_backend, check, problem):
+    details = measure_backend("fused", problem, fewest_digits=12)
+    check(details["path"] == "narrow", f"the {details['path']} kernel ran, not the narrow one")

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import torch
-from side_by_side import arrays_of, digits_for, heading, peers, process, race, row
+from side_by_side import arrays_of, digits_for, heading, normal_equations, peers, process, race, row
 
 import scaleup
 from scaleup.backends import arrays
@@ -26,14 +26,6 @@ INTERFACES = ["fit"] * 5 + ["estimator", "pandas", "polars", "csv", "parquet", "
 PEERS = "numpy-normal torch-normal covariance sklearnex numpy-lstsq torch-lstsq sklearn"
 #: Values and multiply-adds in a case: in memory, and through a file.
 MOST_WORK = {False: (2e8, 4e9), True: (4e6, 4e8)}
-
-
-def normal_equations(X, Y, xp=np):
-    X, Y, n = xp.asarray(X), xp.asarray(Y), len(X)
-    ones = xp.ones(n, dtype=X.dtype)
-    x_mean, y_mean = ones @ X / n, ones @ Y / n
-    coef = xp.linalg.solve(X.T @ X - n * xp.outer(x_mean, x_mean), X.T @ Y - n * xp.outer(x_mean, y_mean))
-    return coef[:, 0], (y_mean - x_mean @ coef)[0]
 
 
 def peers_for(features, responses):

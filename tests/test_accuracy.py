@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import digits, exact_fit, noisy
+from oracles import digits, exact_fit, noisy, same_fit
 
 import scaleup
 from scaleup.records.problem import Problem
@@ -122,3 +122,27 @@ def test_incomplete_rows_are_passed_over(n, p, order, share, noise):
     X[np.flatnonzero(kept)[:2]] = X[np.flatnonzero(kept)[1::-1]]
     with pytest.raises(ValueError, match="has changed"):
         changed.summary()
+
+
+@pytest.mark.parametrize("features", [8, 40])
+def test_every_dummy_beside_an_intercept_takes_one_pass(monkeypatch, features):
+    X, y = Data(Problem(60_000, features, pattern="typical")).whole()
+    X[:, 4:8] = np.random.default_rng(0).integers(4, size=(len(X), 1)) == np.arange(4)
+    with pytest.warns(scaleup.RankWarning, match="'x4', 'x5', 'x6', 'x7'. The"):
+        fit = scaleup.fit(X, y)
+        monkeypatch.setattr(passes, "_ALWAYS_PRECISE_ROWS", np.inf)
+        precise = scaleup.fit(X, y)
+    assert fit.path != "precise"
+    same_fit(fit, precise, rtol=1e-10)
+    np.testing.assert_allclose(fit.predict(X[:99], "confidence"), precise.predict(X[:99], "confidence"), rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_dependence_that_is_nearly_exact_is_not_taken_for_one(seed):
+    rng = np.random.default_rng(seed)
+    X, y = noisy(20_000, 3, seed)
+    X[:, 1] = rng.random(len(X)) < 0.5
+    X[:, 2] = 1 - X[:, 1] if seed % 2 else X[:, 0]
+    rows = rng.integers(len(X), size=1 if seed % 4 < 2 else len(X))
+    X[rows, 2] += 1e-6 / len(rows) ** 0.5 * rng.choice([-1, 1], len(rows))
+    assert scaleup.fit(X, y).rank == 4

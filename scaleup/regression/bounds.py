@@ -18,6 +18,8 @@ from scaleup.regression.elimination import eliminate
 from scaleup.regression.solve import Solution
 from scaleup_kernels.block import Flags, Floats
 
+_MOST_LEAPS = 50
+
 _Limits: TypeAlias = tuple[float | None, float | None]
 #: By name or by position.
 Bounds: TypeAlias = Mapping[str, _Limits] | Mapping[int, _Limits] | Mapping[str | int, _Limits]
@@ -58,8 +60,8 @@ def bounded(solution: Solution, response: int, free_fit: Floats, box: Floats) ->
     Everything is in the scaled units of the sums.
     """
     lower, upper = box
-    point = free_fit.clip(lower, upper)
-    held, seen = (point != free_fit) | (lower == upper), set()
+    point, held = _good_start(solution, response, free_fit, box)
+    seen: set[tuple[bytes, bytes]] = set()
     while True:
         target, rss, pull = _solve_rest(solution, response, point, held)
         outside = (target < lower) | (target > upper)
@@ -71,13 +73,36 @@ def bounded(solution: Solution, response: int, free_fit: Floats, box: Floats) ->
             point[first], held[first] = edge[first], True
             continue
         point = target
-        inward = np.where(held & (lower < upper), np.where(point == lower, pull, -pull), 0)
+        inward = _inward(pull, point, held, box)
         # In exact arithmetic no state comes twice. If one does, only rounding is still pulling.
         state = held.tobytes(), (point == lower).tobytes()
         if inward.max() <= 0 or state in seen:
             return point, rss, held
         seen.add(state)
         held[inward.argmax()] = False
+
+
+def _good_start(solution: Solution, response: int, free_fit: Floats, box: Floats) -> tuple[Floats, Flags]:
+    """A point in the box, and which coefficients are held there.
+
+    Each step holds every coefficient that has left the box, and frees every one that is pulled inward. That usually
+    finds the answer in a few steps, however many bounds are active. It may also go in a circle, and is then given up.
+    """
+    lower, upper = box
+    point = free_fit.clip(lower, upper)
+    held = (point != free_fit) | (lower == upper)
+    seen: set[tuple[bytes, bytes]] = set()
+    while len(seen) < _MOST_LEAPS and (state := (held.tobytes(), (point == lower).tobytes())) not in seen:
+        seen.add(state)
+        target, _, pull = _solve_rest(solution, response, point, held)
+        point = target.clip(lower, upper)
+        held = (point != target) | (held & (_inward(pull, point, held, box) <= 0))
+    return point, held
+
+
+def _inward(pull: Floats, point: Floats, held: Flags, box: Floats) -> Floats:
+    lower, upper = box
+    return np.where(held & (lower < upper), np.where(point == lower, pull, -pull), 0)
 
 
 def _solve_rest(solution: Solution, response: int, point: Floats, held: Flags) -> tuple[Floats, float, Floats]:

@@ -16,10 +16,12 @@ import numpy as np
 from scaleup.regression import pivoting
 from scaleup_kernels.block import Floats, Integers
 from scaleup_kernels.cpu import parts
-from scaleup_kernels.sums import Sums
+from scaleup_kernels.sums import PRECISE_ERROR, Sums
 
 #: Up to this many columns an elimination takes milliseconds, and nobody needs to stop it.
 _BRIEF_SIZE = 256
+#: The error of a dependent column's coefficients is under this many times the estimate for the response's.
+_BLUR = 1000
 _NEVER_STOPPED = parts.new_shared()
 
 
@@ -62,7 +64,19 @@ class Elimination:
         """The places of the pivots that explain more of a dependent column than rounding could."""
         spread = np.sqrt(self.sums.mass[self.order[: self.rank]])
         explained = np.abs(self.matrix[: self.rank, place]) * spread
-        return np.flatnonzero(explained > np.sqrt(self.tolerance[place]))
+        blur = 0.0
+        if self.sums.error > PRECISE_ERROR and np.isfinite(self.coefficient_error):
+            blur = _BLUR * self.coefficient_error * np.sqrt(self.sums.mass[self.order[place]])
+        return np.flatnonzero(explained > max(np.sqrt(self.tolerance[place]), blur))
+
+    @property
+    def has_only_exact_dependences(self) -> bool:
+        """Dithered sums leave a column within its tolerance of zero only if they were exact, as those of dummies are.
+
+        Otherwise their errors leave far more, of either sign.
+        """
+        places = self.dependent_places
+        return bool((np.abs(self.matrix[places, places]) <= self.tolerance[places]).all())
 
 
 def eliminate(sums: Sums, precision: Floats, responses: int) -> Elimination:

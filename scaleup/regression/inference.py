@@ -8,7 +8,10 @@ from scaleup.lazy import lazy
 from scaleup.regression.model import Model, PerResponse
 from scaleup.regression.solve import lapack
 from scaleup_kernels import forks
-from scaleup_kernels.block import Floats
+from scaleup_kernels.block import Block, Flags, Floats, slices
+from scaleup_kernels.cpu.norms import squared_norms
+
+_VALUES_AT_A_TIME = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -71,32 +74,47 @@ class Inference:
         # LU has nothing to pivot on in a triangle, so this is plain back substitution.
         return np.asarray(lapack(np.linalg.inv, self._triangle))
 
-    def leverage(self, X: Floats) -> Floats:
+    @lazy
+    def _whitening(self) -> Floats:
+        """Times a row in the elimination's frame, the one first, it gives a vector whose squares sum to leverage."""
+        weights = np.zeros((self._model.rank, self._count))
+        weights[:, self._model.solution.elimination.order[: self._model.rank]] = self._inverse.T
+        return weights
+
+    def leverage(self, block: Block, threads: int, out: Floats) -> None:
         """The variance of the fitted value at each row, as a multiple of the noise's.
 
         It is infinite at a row that breaks a dependence among the columns: the data says nothing about such rows.
         """
         elimination = self._model.solution.elimination
-        pivots = elimination.order[: elimination.rank]
-        rows = np.ldexp(np.column_stack([np.ones(len(X)), X]), -self._sums.exponents()[: self._count])
-        leverage = np.square((rows[:, pivots] - elimination.sums.shift[pivots]) @ self._inverse).sum(1)
-        if places := elimination.dependent_places:
-            dependent, weights = elimination.order[places], elimination.matrix[: elimination.rank, places]
-            departure = np.abs(rows[:, dependent] - rows[:, pivots] @ weights)
-            # The dependence is known only to within the fitted rows' rounding, and this row has its own.
-            fitted_rounding = np.sqrt(np.outer(1 + leverage, elimination.tolerance[places]))
-            terms = np.abs(rows[:, dependent]) + np.abs(rows[:, pivots]) @ np.abs(weights)
-            own_rounding = 4 * self._model.solution.precision[dependent] * terms
-            leverage[(departure > fitted_rounding + own_rounding).any(1)] = np.inf
-        return np.asarray(leverage)
+        squared_norms(block, elimination.sums.frame(), self._whitening, threads, out)
+        if not elimination.dependent_places:
+            return
+        for start, piece in slices(block, _VALUES_AT_A_TIME):
+            rows = np.column_stack([np.ones(len(piece[0])), *piece])
+            leverage = out[start : start + len(rows)]
+            leverage[self._breaks_a_dependence(rows, leverage)] = np.inf
+
+    def _breaks_a_dependence(self, stored_rows: Floats, leverage: Floats) -> Flags:
+        elimination = self._model.solution.elimination
+        rows = np.ldexp(stored_rows, -self._sums.exponents()[: self._count])
+        pivots, places = elimination.order[: elimination.rank], elimination.dependent_places
+        dependent, weights = elimination.order[places], elimination.matrix[: elimination.rank, places]
+        departure = np.abs(rows[:, dependent] - rows[:, pivots] @ weights)
+        # The dependence is known only to within the fitted rows' rounding, and this row has its own.
+        fitted_rounding = np.sqrt(np.outer(1 + leverage, elimination.tolerance[places]))
+        terms = np.abs(rows[:, dependent]) + np.abs(rows[:, pivots]) @ np.abs(weights)
+        own_rounding = 4 * self._model.solution.precision[dependent] * terms
+        return np.asarray((departure > fitted_rounding + own_rounding).any(1))
 
     @lazy
     def stderr(self) -> Floats:
         model = self._model
         factor = np.full(self._count, np.nan)
         factor[model.solution.elimination.order[: model.rank]] = np.square(self._inverse).sum(1)
-        if model.has_intercept:
-            factor[0] = self.leverage(np.zeros((1, self._count - 1)))[0]
+        if model.has_intercept:  # the leverage of the true origin
+            origin = np.append(1, -self._sums.shift[1 : self._count])
+            factor[0] = np.square(self._whitening @ origin).sum()
         factor[model.undetermined] = np.nan
         return model.unscaled(self.sigma[:, None] * np.sqrt(factor))
 

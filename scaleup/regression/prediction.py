@@ -1,20 +1,24 @@
 """Fitted values for new rows, with their intervals."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from scaleup import host
 from scaleup.errors import InputError
 from scaleup.regression.inference import Inference
 from scaleup.regression.model import Model
-from scaleup.regression.sources.columns import Columns
+from scaleup.regression.sources.columns import Columns, small_copies
 from scaleup.regression.sources.conversion import converted, names_of, selected
 from scaleup.regression.sources.source import Data, Schema
-from scaleup_kernels.block import Floats, as_matrix, to_host
+from scaleup_kernels.block import Block, Floats, as_matrix, slices, to_host
 from scaleup_kernels.libraries import library_of
+from scaleup_kernels.threads import mapped
 
-_VALUES_AT_A_TIME = 1 << 18
+#: What is converted at a time; and what is multiplied, for the result to be in cache when the intercept is added.
+_VALUES_AT_A_TIME, _VALUES_IN_PLACE = 1 << 18, 1 << 21
 
 
 class Prediction(NamedTuple):
@@ -37,33 +41,50 @@ def predict(
     inference = get_inference()
     if np.isnan(inference.sigma).any():
         raise InputError("intervals are not valid for a fit with an active bound or with no residual freedom")
-    variance = np.empty(given.rows)
-    for span, rows in _pieces(given):
-        variance[span] = inference.leverage(rows)
-    if interval == "prediction":
-        variance += 1
-    sigma = np.ldexp(inference.sigma, inference.response_exponent)
-    with np.errstate(invalid="ignore"):
-        margin = inference.quantile(level) * np.outer(np.sqrt(variance), sigma)
-    margin[np.isinf(variance)] = np.inf  # also where there is no noise
-    return Prediction(*(model.arrays(values.T).T for values in (mean, mean - margin, mean + margin)))
+    threads = host.default_threads()
+    leverage = np.empty(given.rows)
+    for span, block in _blocks(given):
+        inference.leverage(block, threads, leverage[span])
+    widths = inference.quantile(level) * np.ldexp(inference.sigma, inference.response_exponent)
+    lower = np.empty_like(mean)
+    upper = leverage[:, None] if len(widths) == 1 else np.empty_like(mean)  # fresh memory costs more than the rest
+
+    def bound(start: int) -> None:
+        span = slice(start, start + step)
+        variance = leverage[span] + 1 if interval == "prediction" else leverage[span]
+        with np.errstate(invalid="ignore"):
+            margin = np.sqrt(variance)[:, None] * widths
+        if not widths.all():  # where there is no noise, a row that breaks a dependence is still unknown
+            margin[np.isinf(variance)] = np.inf
+        np.subtract(mean[span], margin, out=lower[span])
+        np.add(mean[span], margin, out=upper[span])
+
+    step = max(1, _VALUES_AT_A_TIME // (2 * len(widths)))
+    starts = range(0, given.rows, step)
+    list(mapped(bound, starts, threads) if len(starts) > 1 else map(bound, starts))
+    return Prediction(*(model.arrays(values.T).T for values in (mean, lower, upper)))
 
 
 def fitted_values(given: Columns, coef: Floats, intercept: float | Floats) -> Floats:
     """`coef` has a row for each response, and the result a column. A row with a missing value gets NaN."""
     values = np.empty((given.rows, len(coef)))
-    for span, rows in _pieces(given):
-        values[span] = rows @ coef.T + intercept
+    for span, block in _blocks(given):
+        is_ready = len(block) == 1 and block[0].dtype == np.float64
+        for start, piece in slices(block, _VALUES_IN_PLACE if is_ready else _VALUES_AT_A_TIME):
+            rows = as_matrix(piece[0]) if is_ready else np.vstack([part.T for part in piece], dtype=np.float64).T
+            out = values[span][start : start + len(rows)]
+            np.matmul(rows, coef.T, out=out)
+            out += intercept
     return values
 
 
-def _pieces(given: Columns) -> Iterator[tuple[slice, Floats]]:
-    step = max(1, _VALUES_AT_A_TIME // max(1, len(given.precision)))
-    for start in range(0, given.rows, step):
-        stop = min(start + step, given.rows)
-        arrays = [as_matrix(to_host(array)) for array in given.take(start, stop)]
-        joined = arrays[0] if len(arrays) == 1 else np.hstack(arrays, dtype=np.float64)
-        yield slice(start, stop), np.asarray(joined, np.float64)
+def _blocks(given: Columns) -> Iterator[tuple[slice, Block]]:
+    """In host memory: whole if they lie there as they are, and otherwise in small copies."""
+    cuts = {0, given.rows, *given.cuts}
+    if not isinstance(given.take(0, 0)[0], np.ndarray):
+        cuts.update(small_copies(given.rows, len(given.precision)))
+    for start, stop in pairwise(sorted(cuts)):
+        yield slice(start, stop), [to_host(array) for array in given.take(start, stop)]
 
 
 def _arranged(X: Data, schema: Schema) -> Columns:

@@ -27,6 +27,7 @@ _COEFFICIENT_TOLERANCE, _RESIDUAL_TOLERANCE = 1e-13, 1e-9
 #: Up to this many products, the precise pass is over before a plane has been set up.
 _FEW_PRODUCTS = 400_000
 _FORECAST_MARGIN, _WORTHWHILE_GAIN = 1.5, 20
+_NOISE_OF_MANY_BLOCKS = 0.25
 _LARGE_MATRIX = 500
 T = TypeVar("T")
 _FAST = FastPass()
@@ -55,7 +56,7 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
             raise InputError(f"too few rows: {sums.rows:,}{after} cannot fix {unknowns} coefficients")
         result = eliminate(sums if intercept else sums.unshifted(), precision, schema.responses)
         solution = Solution(measure, sums, dropped, precision, result)
-        if result.rank < unknowns:
+        if result.rank < unknowns and not (_is_dithered_throughout(sums) and result.has_only_exact_dependences):
             return solution, PRECISE_PASS
         if result.coefficient_error < _COEFFICIENT_TOLERANCE and result.residual_error < _RESIDUAL_TOLERANCE:
             return solution, None
@@ -75,6 +76,11 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
 @lru_cache
 def _precision(intercept: bool, responses: int, *of_features: float) -> Floats:
     return np.array([0.0 if intercept else inf, *of_features] + [inf] * responses)
+
+
+def _is_dithered_throughout(sums: Sums) -> bool:
+    """In enough blocks that their errors cannot all cancel by chance. A GPU's pass has no dithers."""
+    return bool(sums.noise[0] < _NOISE_OF_MANY_BLOCKS * sums.mass[0])
 
 
 def _would_be_refined(preview: Elimination, share: float) -> bool:

@@ -8,6 +8,7 @@ subtracts the shift.
 
 from typing import NamedTuple
 
+from scaleup_kernels.doubledouble import Pair
 from scaleup_kernels.simd import F64, Code, Value
 
 #: A factor has this many bits after the point, and a shift few enough for their product to be exact.
@@ -23,16 +24,18 @@ def factor_for(first_row: Value) -> Value:
     return steps.cast("sitofp", F64) * (1 / _STEPS) + 1.0
 
 
-class Undoing(NamedTuple):
-    """What a block's sums are multiplied by."""
+class Divisor(NamedTuple):
+    value: Value
+    reciprocal: Value
 
-    of_sums: Value
-    of_products: Value
+    def dividing(self, total: Value) -> Pair[Value]:
+        """As a double-double, so that a sum which was exact stays so. Those of dummies are."""
+        quotient = total * self.reciprocal
+        return quotient, (-quotient).fma(self.value, total) * self.reciprocal
 
 
-def undoing(code: Code, factor: Value) -> Undoing:
-    one = code.constant(1.0)
-    return Undoing(one / factor, one / (factor * factor))
+def divisor(code: Code, value: Value) -> Divisor:
+    return Divisor(value, code.constant(1.0) / value)
 
 
 def shortened(shift: Value) -> Value:

@@ -91,7 +91,7 @@ class _RunningChecksum:
 
 
 class _Builder:
-    """Writes the kernel's parts. Column 0 is the ones, which are never loaded or multiplied."""
+    """Writes the kernel's parts. Column 0 is the ones, which are never loaded."""
 
     def __init__(
         self, code: Code, shapes: tuple[tuple[int, int], ...], variant: Variant, table: Memory, frame: FrameMemory
@@ -110,7 +110,7 @@ class _Builder:
         code, factor = self._code, dither.factor_for(first)
         for column in range(0, self.size, LANES):
             self._offsets[column] = self._frame.shift.vector(column) * -factor
-        undo = dither.undoing(code, factor)
+        undo = dither.divisor(code, factor * factor)
         present = Variable(code.zeros())
         for sweep, pairs in enumerate(self.sweeps):
             sums = {pair: Variable(code.zeros()) for pair in pairs}
@@ -123,7 +123,7 @@ class _Builder:
                 else:
                     z = {j: kept.vector(j * LANES) for j in range(1, self.size)}
                 for (i, j), running in sums.items():
-                    running.value = running.value + z[i] if j == 0 else z[i].fma(z[j], running.value)
+                    running.value = z[i].fma(z[j] if j else factor, running.value)
             _bank(code, total, sums, undo)
         counted = present.value.reduce() if self._variant.skips_missing else count.cast("sitofp", F64)
         total[0, 0] = total.rounded(0, 0) + counted, 0.0
@@ -184,17 +184,16 @@ def _bits_of_rows(columns: list[Value]) -> Value:
     return sum((column.bits() for column in columns[1:]), columns[0].bits())
 
 
-def _bank(code: Code, total: PairMatrix, sums: dict[tuple[int, int], Variable], undo: dither.Undoing) -> None:
+def _bank(code: Code, total: PairMatrix, sums: dict[tuple[int, int], Variable], undo: dither.Divisor) -> None:
     """Add running sums to the totals, a row of the square at a time."""
     for i in sorted({i for i, _ in sums}):
         columns = [j for row, j in sums if row == i]
         if len(columns) == 1:
-            term = sums[i, columns[0]].value.reduce() * (undo.of_products if columns[0] else undo.of_sums)
-            total[i, columns[0]] = doubledouble.accumulate(total[i, columns[0]], term.as_pair())
+            term = sums[i, columns[0]].value.reduce()
+            total[i, columns[0]] = doubledouble.accumulate(total[i, columns[0]], undo.dividing(term))
         else:
             term = lane_sums([sums[i, j].value for j in columns] + [code.zeros()] * (LANES - len(columns)))
-            term *= (code.lane_numbers() + columns[0] > 0).select(undo.of_products.broadcast(), undo.of_sums)
-            total[i, columns[0]] = doubledouble.accumulate(total.vector(i, columns[0]), term.as_pair())
+            total[i, columns[0]] = doubledouble.accumulate(total.vector(i, columns[0]), undo.dividing(term))
 
 
 def _prefetch(group: Group, width: int, first: Value, offset: Value, share: tuple[float, float]) -> None:

@@ -57,7 +57,7 @@ def _tiled(
         peaks, norms = extents.row(part).row(0), extents.row(part).row(1)
         if precise:
             _measure(code, panel, count, size, peaks, norms)
-        undo = dither.undoing(code, panel.factor).of_products
+        undo = dither.divisor(code, panel.factor * panel.factor)
         with code.loop(0, size, _BAND) as band:
             end = size.min(band + _BAND)
             # Before the last band, tiles start at multiples of their height, so that none reaches into the next. What
@@ -89,7 +89,7 @@ def _tiled(
 
 
 class _FastTile:
-    def __init__(self, code: Code, undo: Value) -> None:
+    def __init__(self, code: Code, undo: dither.Divisor) -> None:
         self._undo = undo
         self._sums = [[Variable(code.zeros()) for _ in range(LANES)] for _ in range(_FAST_HEIGHT)]
 
@@ -98,7 +98,7 @@ class _FastTile:
             sums[lane].value = a.fma(right, sums[lane].value)
 
     def totals(self) -> list[Pair[Value]]:
-        return [(lane_sums([running.value for running in sums]) * self._undo).as_pair() for sums in self._sums]
+        return [self._undo.dividing(lane_sums([running.value for running in sums])) for sums in self._sums]
 
 
 class _PreciseTile:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import accumulate
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -58,17 +58,41 @@ def pandas_columns(data: pd.DataFrame | pd.Series, role: str) -> Columns:
     _refuse_text(names, numeric_in_pandas(data, dtypes), role)
     precision, distinct = list(map(precision_of, dtypes)), set(dtypes)
     if not all(isinstance(dtype, np.dtype) and dtype in READABLE for dtype in distinct):
+        parts = [_pandas_column(column) for column in ([data] if single else _series_of(data))]
+        cuts = _cuts([[]] * len(parts), all(part.is_in_place for part in parts), len(data))
 
-        def convert(start: int, stop: int) -> list[Array]:
-            rows = data.iloc[start:stop]
-            series = [rows] if single else [column for _, column in rows.items()]
-            return [column.to_numpy(np.float64, na_value=np.nan) for column in series]
+        def take(start: int, stop: int) -> list[Array]:
+            return [part.take(start, stop) for part in parts]
 
-        return Columns(len(data), precision, names, single, convert, small_copies(len(data), len(labels)))
+        return Columns(len(data), precision, names, single, take, sorted({*cuts}.union(*(part.cuts for part in parts))))
     # A frame that is one block hands out that block; any other would copy, so unless it is small it is read by column.
     one_block = single or (len(distinct) == 1 and (data.size < _SMALL_VALUES or _gives_views(data.iloc[:1])))
-    arrays = [data.to_numpy()] if one_block else [column.to_numpy() for _, column in data.items()]
+    arrays = [data.to_numpy()] if one_block else [column.to_numpy() for column in _series_of(data)]
     return Columns(len(data), precision, names, single, lambda start, stop: [array[start:stop] for array in arrays])
+
+
+class _Column(NamedTuple):
+    take: Callable[[int, int], Array]
+    is_in_place: bool
+    cuts: Sequence[int] = ()
+
+
+def _series_of(frame: pd.DataFrame) -> list[pd.Series]:
+    return [column for _, column in frame.items()]
+
+
+def _pandas_column(column: pd.Series) -> _Column:
+    """A nullable or Arrow-backed column that misses no value is a plain array underneath."""
+    values, dtype = column.array, getattr(column.dtype, "numpy_dtype", column.dtype)
+    if hasattr(column.dtype, "pyarrow_dtype"):
+        chunks = values.__arrow_array__()
+        is_in_place = _is_plain(chunks.type) and not chunks.null_count
+        cuts = list(accumulate(map(len, chunks.chunks)))
+        return _Column(lambda start, stop: arrow_numbers(chunks[start:stop]), is_in_place, cuts)
+    if dtype in READABLE and (dtype is column.dtype or not column.hasnans):
+        plain = column.to_numpy(dtype)
+        return _Column(lambda start, stop: plain[start:stop], True)
+    return _Column(lambda start, stop: values[start:stop].to_numpy(np.float64, na_value=np.nan), False)
 
 
 def polars_columns(data: pl.DataFrame | pl.Series, role: str) -> Columns:
