@@ -96,9 +96,9 @@ def test_a_close_fit_keeps_its_residual_sum(n, p, order, intercept):
 def test_a_value_beyond_a_planes_reach_is_noticed():
     X, y = noisy(5000, 2)
     plane = Plane.through(np.array([2.0, 1, 1]), passes.summed([X, y], 1))
-    assert passes.adjusted([X, y], 1, plane, False)
+    assert passes.FastPass(plane).on_host([X, y], 1)
     X[4000] = 1e12
-    assert passes.adjusted([X, y], 1, plane, False) is None
+    assert passes.FastPass(plane).on_host([X, y], 1) is None
 
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.9])
@@ -146,3 +146,20 @@ def test_a_dependence_that_is_nearly_exact_is_not_taken_for_one(seed):
     rows = rng.integers(len(X), size=1 if seed % 4 < 2 else len(X))
     X[rows, 2] += 1e-6 / len(rows) ** 0.5 * rng.choice([-1, 1], len(rows))
     assert scaleup.fit(X, y).rank == 4
+
+
+@pytest.mark.parametrize(("n", "p", "k"), [(3001, 3, 77), (40_001, 8, 60), (700, 200, 45), (100, 2, 50)])
+@pytest.mark.parametrize(("condition", "intercept"), [(1, True), (1e6, True), (1, False)])
+def test_many_responses_are_each_fitted_as_if_alone(n, p, k, condition, intercept):
+    X, y = noisy(n, p, condition=condition)
+    Y = y[:, None] * np.arange(1, k + 1) + np.random.default_rng(0).normal(size=(n, k))
+    fit = scaleup.fit(X, Y, intercept)
+    watson = fit.residual_statistics.durbin_watson
+    for response in (0, k // 2, k - 1):
+        alone = scaleup.fit(X, Y[:, response], intercept)
+        assert np.linalg.norm(fit.coef[response] - alone.coef) < 1e-12 * np.linalg.norm(alone.coef)
+        found = fit.rss[response], fit.r2[response], fit.stderr[response, 0], watson[response]
+        assert found == pytest.approx((alone.rss, alone.r2, alone.stderr[0], alone.residual_statistics.durbin_watson))
+    bounds = {0: (None, 0.5)}
+    last = scaleup.fit(X, Y[:, -1], intercept, bounds)
+    np.testing.assert_allclose(scaleup.fit(X, Y, intercept, bounds).coef[-1], last.coef, rtol=1e-7)

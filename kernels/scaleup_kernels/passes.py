@@ -38,12 +38,15 @@ class NotFiniteError(ValueError):
         self.row, self.column, self.value = row, column, value
 
 
-def summed(block: Block, threads: int, precise: bool = False) -> Sums:
-    """One pass over a block that has rows. Raises `NotFiniteError` for its first NaN or infinity."""
+def summed(block: Block, threads: int, precise: bool = False, head: int = 0) -> Sums:
+    """One pass over a block that has rows. Raises `NotFiniteError` for its first NaN or infinity.
+
+    If `head` is given, the products between the columns from there on may be left out.
+    """
     precise = precise or len(block[0]) <= _ALWAYS_PRECISE_ROWS
     engine: Engine
     if isinstance(block[0], np.ndarray):
-        engine = CpuEngine(block, threads)
+        engine = CpuEngine(block, threads, head)
     else:
         from scaleup_kernels.gpu.engine import GpuEngine
 
@@ -61,36 +64,30 @@ class FastPass:
     """It can be sent to where the data lies."""
 
     plane: Plane | None = None
+    head: int = 0
 
     def __call__(self, block: Block, threads: int) -> Sums:
         if self.plane is None:
-            return summed(block, threads)
-        return adjusted(block, threads, self.plane, skips_missing=False) or summed(block, threads, precise=True)
+            return summed(block, threads, False, self.head)
+        return self.on_host(block, threads) or summed(block, threads, precise=True)
 
-    def without_missing(self, block: Block, threads: int) -> Sums | None:
-        """None if the incomplete rows have to be taken out first."""
-        return adjusted(block, threads, self.plane, skips_missing=True)
+    def on_host(self, block: Block, threads: int, skips_missing: bool = False, leading_rows: int = 0) -> Sums | None:
+        """It can also pass over the rows that have a NaN, or stop after the first rows.
 
-
-def adjusted(
-    block: Block, threads: int, plane: Plane | None, skips_missing: bool, leading_rows: int = 0
-) -> Sums | None:
-    """The fast pass over host arrays: about a plane, or without the rows that have a NaN, or over the first rows.
-
-    None for few rows or a GPU's arrays, for a value that is not finite or beyond the plane's reach, or for no rows.
-    """
-    if len(block[0]) <= _ALWAYS_PRECISE_ROWS or not isinstance(block[0], np.ndarray):
-        return None
-    engine = CpuEngine(block, threads)
-    frame = engine.sample(is_dithered=True)
-    if plane:
-        frame.plane[: len(plane.weights)], frame.plane[-1] = plane.weights, plane.offset
-    sums = engine.fast(frame, Variant(False, plane is not None, skips_missing), leading_rows)
-    if not sums.is_finite or (plane and not plane.restore(sums)):
-        return None
-    whole_rows = round(sums.gram.item(0))
-    sums.rows, sums.skipped = whole_rows, sums.rows - whole_rows
-    return sums if whole_rows else None
+        None for few rows or a GPU's arrays, for a value that is not finite or beyond the plane's reach, or for no rows.
+        """
+        if len(block[0]) <= _ALWAYS_PRECISE_ROWS or not isinstance(block[0], np.ndarray):
+            return None
+        engine, plane = CpuEngine(block, threads, self.head), self.plane
+        frame = engine.sample(is_dithered=True)
+        if plane:
+            frame.plane[: len(plane.weights)], frame.plane[-1] = plane.weights, plane.offset
+        sums = engine.fast(frame, Variant(False, plane is not None, skips_missing), leading_rows)
+        if not sums.is_finite or (plane and not plane.restore(sums)):
+            return None
+        whole_rows = round(sums.gram.item(0))
+        sums.rows, sums.skipped = whole_rows, sums.rows - whole_rows
+        return sums if whole_rows else None
 
 
 def _precise(engine: Engine, block: Block, frame: Frame, overflows: bool) -> Sums:

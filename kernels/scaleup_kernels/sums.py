@@ -3,6 +3,9 @@
 Column 0 is a column of ones; the block's columns follow. Column j enters as z_j = x_j / 2**exponent_j - shift_j, and
 `gram` holds every sum of z_i * z_j. Its first row is therefore the count and the column sums, and eliminating that row
 centres the rest. The shift lies near the column's mean, so that centring cancels no digits.
+
+Products between responses are never needed. With many, a pass keeps only the matrix's *head*: its first rows, and under
+those one row with the remaining columns' sums of squares.
 """
 
 from collections.abc import Callable
@@ -57,6 +60,8 @@ class Sums:
     checksum: Checksum
     #: The kernel that ran.
     path: str
+    #: How many rows the head has, or 0 if the matrix is whole.
+    head: int = 0
     #: The rows with a NaN that the kernel passed over. The checksum covers them too.
     skipped: int = 0
 
@@ -84,11 +89,22 @@ class Sums:
         frame.scale[:] = np.ldexp(1.0, -self.exponents())
         return frame
 
+    def whole(self) -> "Sums":
+        """With a square matrix. What the head lacks is zero."""
+        if not self.head:
+            return self
+        head, rest = self.head, np.arange(self.head, self.size)
+        gram = np.zeros((2, len(self.shift), len(self.shift)))
+        gram[:, :head] = self.gram[:, :head]
+        gram[:, head:, :head] = self.gram[:, :head, head:].transpose(0, 2, 1)
+        gram[:, rest, rest] = self.gram[:, head, rest]
+        return replace(self, gram=gram, head=0)
+
     def shifted(self, shift: Floats) -> "Sums":
         """The same sums about another origin."""
-        gram = self.gram.copy()
+        gram = self.whole().gram if self.head else self.gram.copy()
         _kernel(_reshift)((gram, np.array(doubledouble.two_sum(self.shift, -shift)), self.size))
-        return replace(self, gram=gram, shift=shift)
+        return replace(self, gram=gram, shift=shift, head=0)
 
     def unshifted(self) -> "Sums":
         """The sums about the true origin, for a model that has no intercept to absorb a shift."""
@@ -103,10 +119,10 @@ class Sums:
 
     def subtracted(self, column: int, weights: Floats) -> "Sums":
         """The sums as if z_column had been z_column - sum_j weights_j * z_j. `weights[column]` must be zero."""
-        gram, pairs = self.gram.copy(), np.zeros((2, len(self.shift)))
+        gram, pairs = self.whole().gram.copy(), np.zeros((2, len(self.shift)))
         pairs[0, : len(weights)] = weights
         _kernel(_subtract_column, "i8")((gram, pairs, self.size, column))
-        return replace(self, gram=gram)
+        return replace(self, gram=gram, head=0)
 
     def centred(self) -> tuple[Floats, Floats]:
         """The columns' means, and their sums of products about those, in scaled units and without the ones."""
@@ -117,7 +133,7 @@ class Sums:
 
     def merged(self, later: "Sums") -> "Sums":
         """The sums of these rows followed by the later ones."""
-        first = self
+        first, later = self.whole(), later.whole()
         if first.exponent is not None or later.exponent is not None:
             exponent = _common_exponent(first, later)
             first, later = first._rescaled(exponent), later._rescaled(exponent)
@@ -157,10 +173,10 @@ def _common_exponent(a: Sums, b: Sums) -> Integers:
     return np.where(zero_a, b.exponents(), np.where(zero_b, a.exponents(), larger))
 
 
-def fold(parts: Floats, size: int) -> tuple[Floats, Floats]:
+def fold(parts: Floats, size: int, head: int = 0) -> tuple[Floats, Floats]:
     """Add the lower triangles of (parts, 2, padded, padded) in order, in place. Returns the matrix and its scales."""
-    scales = np.zeros((3, parts.shape[2]))
-    _fold_kernel()((parts, scales, size))
+    scales = np.zeros((3, parts.shape[3]))
+    _fold_kernel()((parts, scales, size, head or size))
     return parts[0] if len(parts) == 1 else parts[0].copy(), scales
 
 
@@ -239,30 +255,40 @@ def _reshift(code: Code, gram: Memory, pairs: Memory, size: Value) -> None:
         matrix[row, column] = doubledouble.add(matrix.vector(row, column), term)
 
 
-def _fold(code: Code, parts: Memory, scales: Memory, size: Value) -> None:
+def _fold(code: Code, parts: Memory, scales: Memory, size: Value, head: Value) -> None:
     total, zero = PairMatrix(parts.row(0)), code.zeros()
-    with code.loop(1, parts.shape[0]) as part, code.loop(0, size) as row, code.loop(0, row + 1, LANES) as column:
-        term = PairMatrix(parts.row(part)).vector(row, column)
-        total[row, column] = doubledouble.add(total.vector(row, column), term)
-    with code.loop(0, size, LANES) as first, code.loop(first, size) as row:
+
+    def add_later_parts(row: Value, start: Operand, stop: Operand) -> None:
+        with code.loop(1, parts.shape[0]) as part, code.loop(start, stop, LANES) as column:
+            term = PairMatrix(parts.row(part)).vector(row, column)
+            total[row, column] = doubledouble.add(total.vector(row, column), term)
+
+    with code.loop(0, head) as row:
+        add_later_parts(row, 0, row + 1)
+    with code.when(head < size), code.loop(0, head + 1) as row:
+        add_later_parts(row, head, size)
+        with code.loop(head, size, LANES) as column:
+            total[row, column] = doubledouble.two_sum(*total.vector(row, column))
+    with code.loop(0, head, LANES) as first, code.loop(first, head) as row:
         with code.loop(first, (first + LANES).min(row + 1)) as column:
             total[row, column] = total[column, row] = doubledouble.two_sum(*total[row, column])
     mass, last = scales.row(MASS), scales.shape[1] - 1
-    with code.loop(0, size) as row:
-        mass[row] = total.rounded(row, row)
-        mass[last] += mass[row]  # for `is_finite`
-        scales.row(NOISE)[row] = _noise(code, parts, row, mass[row])
+    with code.loop(0, size) as column:
+        mass[column] = total.rounded(column.min(head), column)
+        mass[last] += mass[column]  # for `is_finite`
+        scales.row(NOISE)[column] = _noise(code, parts, column, mass[column])
+    with code.loop(0, head) as row:
         total[row, size] = zero, zero  # tiles on the edge wrote here
-    with code.loop(size, size + 3) as row, code.loop(0, size + 1, LANES) as column:
+    with code.when(head.equals(size)), code.loop(size, size + 3) as row, code.loop(0, size + 1, LANES) as column:
         total[row, column] = zero, zero
 
 
-def note_block(code: Code, part: Memory, size: Value) -> None:
+def note_block(code: Code, part: Memory, size: Value, head: Value) -> None:
     """After a dithered block, add the square of each column's mass in it to a tally, in the part's spare last row."""
     total, spare = PairMatrix(part), part.shape[1] - 1
     with code.loop(0, size) as column:
         squares, mass_before = total[spare, column]
-        mass = total.rounded(column, column)
+        mass = total.rounded(column.min(head), column)
         total[spare, column] = (mass - mass_before).fma(mass - mass_before, squares), mass
 
 
@@ -284,4 +310,4 @@ def _kernel(emit: Callable[..., None], more: str = "") -> Kernel:
 
 @cache
 def _fold_kernel() -> Kernel:
-    return generated(_fold, "(f8[:, :, :, ::1], f8[:, ::1], i8)")
+    return generated(_fold, "(f8[:, :, :, ::1], f8[:, ::1], i8, i8)")

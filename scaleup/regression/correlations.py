@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.fitting import Missing, drops, thread_count
-from scaleup.regression.solve import PRECISE_PASS, accurately
+from scaleup.regression.solve import accurately, precise_pass
 from scaleup.regression.sources.conversion import numeric_part, selected
 from scaleup.regression.sources.held import source_of
 from scaleup.regression.sources.source import Data, Measure, Schema, Source
@@ -101,4 +101,4 @@ def _correlation(
         matrix = (cross / np.outer(spread, spread)).clip(-1, 1)
         np.fill_diagonal(matrix, spread / spread)
     found = Correlation(schema.names, (matrix + matrix.T) / 2, sums.rows, dropped, schema.left_out)
-    return found, None if (in_range & survives_centring).all() else PRECISE_PASS
+    return found, None if (in_range & survives_centring).all() else precise_pass()

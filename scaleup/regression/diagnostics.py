@@ -51,7 +51,7 @@ class _Expected:
 
     @staticmethod
     def of(model: Model) -> "_Expected":
-        sums = model.solution.sums
+        sums = model.solution.sums.whole()
         high, shift = sums.gram[0, : sums.size, : sums.size], sums.shift[: sums.size]
         weights = np.hstack([-model.scaled, np.eye(len(model.scaled))])
         shifted_mean = weights[:, 1:] @ high[0, 1:] / model.n

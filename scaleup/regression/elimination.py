@@ -118,13 +118,13 @@ def _fewer_related(result: Elimination, related: Floats) -> Floats | None:
 
 
 def _eliminated(sums: Sums, precision: Floats, related: Floats, responses: int) -> Elimination:
-    size = sums.size
+    size, head = sums.size, sums.head or sums.size
     matrix = sums.gram.copy()
     vectors = np.empty((pivoting.VECTORS, len(sums.shift)))
     order = np.empty(size, np.int64)
     answers = np.zeros((responses, size - responses + 1))
     shared = _NEVER_STOPPED if size <= _BRIEF_SIZE else parts.new_shared()
-    arguments = matrix, sums.shift, sums.scales, precision, related, vectors, order, answers, shared, sums.error
+    arguments = matrix, sums.shift, sums.scales, precision, related, vectors, order, answers, shared, sums.error, head
     if size <= _BRIEF_SIZE:
         pivoting.kernel()(arguments)
     else:

@@ -38,7 +38,7 @@ TOLERANCE, OUTCOME, _STORED, _REMAINING, _WEIGHTS, VECTORS = 0, 1, 2, 3, 5, 7
 
 @cache
 def kernel() -> Kernel:
-    arrays = "f8[:, :, ::1], f8[::1], f8[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], u8[::1], f8"
+    arrays = "f8[:, :, ::1], f8[::1], f8[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], u8[::1], f8, i8"
     return generated(_eliminate, f"({arrays})")
 
 
@@ -54,9 +54,10 @@ def _eliminate(
     answers: Memory,
     shared: Memory,
     error: Value,
+    head: Value,
 ) -> None:
     """The outcome is the rank, then the errors that `read_answers` finds to come of the sums' `error`."""
-    steps = _Steps(code, gram, shift, scales, vectors, order)
+    steps = _Steps(code, gram, shift, scales, vectors, order, head)
     has_intercept = precision[0].equals(0.0)
     steps.set_tolerances(precision, related)
     steps.fill_probes()
@@ -88,13 +89,17 @@ class _Norms(NamedTuple):
 class _Steps:
     """A column moves to another place when it becomes a pivot. `shift`, `mass` and `stored` go by column."""
 
-    def __init__(self, code: Code, gram: Memory, shift: Memory, scales: Memory, vectors: Memory, order: Memory) -> None:
+    def __init__(
+        self, code: Code, gram: Memory, shift: Memory, scales: Memory, vectors: Memory, order: Memory, head: Value
+    ) -> None:
         self.code, self.shift = code, shift
         self.mass, self.noise, self.plane = scales.row(MASS), scales.row(NOISE), scales.row(PLANE)
         self.matrix = PairMatrix(gram)
         #: The column at each place.
         self.order = order
         self.size = order.shape[0]
+        #: The matrix has no rows beyond these.
+        self.head = head
         #: The probes follow the columns.
         self.end = self.size + _PROBES
         self.tolerance = vectors.row(TOLERANCE)
@@ -112,9 +117,9 @@ class _Steps:
         """
         rows = self.matrix.rounded(0, 0)
         with self.code.loop(0, self.size) as j:
-            total, squares = self.matrix.rounded(0, j), self.matrix.rounded(j, j)
+            total, squares = self.matrix.rounded(0, j), self.matrix.rounded(j.min(self.head), j)
             self.order[j] = j
-            self.remaining[j] = self.matrix[j, j]
+            self.remaining[j] = self.matrix[j.min(self.head), j]
             self.stored[j] = abs(squares + self.shift[j] * (2.0 * total + rows * self.shift[j]))
             own_rounding = precision[j] * precision[j] * (self.stored[j] + 1e-280)
             self.tolerance[j] = own_rounding * (related[j] + 2.0) / 4.0 + _RESOLUTION * related[j] * squares
@@ -122,7 +127,7 @@ class _Steps:
     def fill_probes(self) -> None:
         """Uniform numbers, whose variance in row j is noise[j]."""
         state = Variable(self.code.constant(1))
-        with self.code.loop(0, self.size) as j, self.code.loop(self.size, self.end) as probe:
+        with self.code.loop(0, self.head) as j, self.code.loop(self.size, self.end) as probe:
             state.value = state.value * _MULTIPLIER % _MODULUS
             uniform = state.value.cast("sitofp", F64) / float(_MODULUS) - 0.5
             self.matrix[j, probe] = (12.0 * self.noise[j]).sqrt() * uniform, 0.0
@@ -140,7 +145,7 @@ class _Steps:
             with code.when(best.value > rank.value):
                 self._exchange(rank.value, best.value)
             updates_all = (best.value < 0) | (rank.value - applied.value).equals(_PANEL)
-            self._update_rows(applied.value, rank.value, updates_all.select(self.size, rank.value + 1))
+            self._update_rows(applied.value, rank.value, updates_all.select(self.head, rank.value + 1))
             applied.value = updates_all.select(rank.value, applied.value)
             with code.when(best.value >= 0):
                 self._take_pivot(rank.value)
@@ -226,7 +231,7 @@ class _Steps:
             with code.loop(0, rank) as pivot:
                 answer[self.order[pivot]] = self.matrix.rounded(pivot, column)
             norms = self._squared_norms(rank, column, about_the_plane=True)
-            unexplained = self.matrix.rounded(column, column)
+            unexplained = self.remaining.high[column]
             resolution = _RESOLUTION * (self.mass[column] + norms.slopes)
             answer[first_response] = (unexplained > resolution).select(unexplained, 0.0)
             rss = unexplained.max(resolution)

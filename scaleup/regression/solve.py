@@ -31,7 +31,6 @@ _NOISE_OF_MANY_BLOCKS = 0.25
 _LARGE_MATRIX = 500
 T = TypeVar("T")
 _FAST = FastPass()
-PRECISE_PASS: Measure[Sums] = partial(summed, precise=True)
 
 
 @dataclass(slots=True)
@@ -57,15 +56,15 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
         result = eliminate(sums if intercept else sums.unshifted(), precision, schema.responses)
         solution = Solution(measure, sums, dropped, precision, result)
         if result.rank < unknowns and not (_is_dithered_throughout(sums) and result.has_only_exact_dependences):
-            return solution, PRECISE_PASS
+            return solution, precise_pass(first.head)
         if result.coefficient_error < _COEFFICIENT_TOLERANCE and result.residual_error < _RESIDUAL_TOLERANCE:
             return solution, None
         is_refinable = measure is first and sums.rows * sums.size**2 > _FEW_PRODUCTS
         if is_refinable and result.refined_error < _COEFFICIENT_TOLERANCE:
-            return solution, _about_the_fit(sums, result) or PRECISE_PASS
-        return solution, PRECISE_PASS
+            return solution, _about_the_fit(sums, result) or precise_pass(first.head)
+        return solution, precise_pass(first.head)
 
-    first = _FAST
+    first = _FAST if schema.responses == 1 else FastPass(head=1 + schema.features)
     if preview := source.preview():
         result = eliminate(preview.sums if intercept else preview.sums.unshifted(), precision, schema.responses)
         if _would_be_refined(result, preview.share):
@@ -76,6 +75,10 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
 @lru_cache
 def _precision(intercept: bool, responses: int, *of_features: float) -> Floats:
     return np.array([0.0 if intercept else inf, *of_features] + [inf] * responses)
+
+
+def precise_pass(head: int = 0) -> Measure[Sums]:
+    return partial(summed, precise=True, head=head)
 
 
 def _is_dithered_throughout(sums: Sums) -> bool:
@@ -103,7 +106,7 @@ def accurately(
     first: FastPass = _FAST,
 ) -> T:
     """What `attempt` makes of a pass, its sums and its dropped rows. It also names a better pass, if it needs one."""
-    measure = PRECISE_PASS if source.costly else first
+    measure = precise_pass(first.head) if source.costly else first
     while True:
         total = source.reduce(measure)
         if total.value is None:

@@ -19,11 +19,15 @@ _NO_EXTENTS = np.zeros((1, 2, 1))
 
 
 class CpuEngine:
-    __slots__ = ("_block", "_kinds", "_rows", "_size", "_table", "_threads")
+    __slots__ = ("_block", "_head", "_kinds", "_rows", "_size", "_table", "_threads")
 
-    def __init__(self, block: Block, threads: int) -> None:
+    def __init__(self, block: Block, threads: int, head: int = 0) -> None:
+        """With a `head`, the products between the columns from there on are not wanted."""
         self._block, self._threads, self._rows = block, threads, len(block[0])
         self._table, self._kinds, self._size = layout.describe(block)
+        if head:
+            head = -(-head // tiled.HEAD_STEP) * tiled.HEAD_STEP
+        self._head = head if head and self._size > max(head, narrow.MOST_COLUMNS) else 0
 
     def sample(self, is_dithered: bool = False) -> Frame:
         frame = Frame(padded(self._size))
@@ -45,24 +49,26 @@ class CpuEngine:
         return sums, peaks
 
     def _run(self, kernel: Kernel, path: str, frame: Frame, rows: int) -> tuple[Sums, Floats]:
-        size, side = self._size, len(frame.shift)
+        size, head, side = self._size, self._head, len(frame.shift)
         precise = path == "precise"
-        cycles_per_row = size * (0.5 + size / (LANES * (2 if precise else 4)))
+        cycles_per_row = size * (0.5 + (2 * head or size) / (LANES * (2 if precise else 4)))
         cycles = rows * cycles_per_row
+        height = padded(head) if head else side
         is_brief = cycles < parts.SHARED_FROM_CYCLES
-        count, step = (1, rows) if is_brief else parts.plan(rows, cycles_per_row, 16 * side * side, self._threads)
+        count, step = (1, rows) if is_brief else parts.plan(rows, cycles_per_row, 16 * height * side, self._threads)
         shared = parts.new_shared()
-        out = np.zeros((count, 2, side, side))
+        out = np.zeros((count, 2, height, side))
         extents = np.zeros((count, 2, side)) if precise else _NO_EXTENTS
         arguments = self._table, rows, step, shared, frame.array, out
         if is_brief:
             self._work(kernel, path, arguments, extents)
         else:
             parts.run(partial(self._work, kernel, path, arguments, extents), shared, min(count, self._threads), cycles)
-        gram, scales = fold(out, size)
+        gram, scales = fold(out, size, head)
         error = PRECISE_ERROR if precise else FAST_ERROR
-        return Sums(rows, size, gram, frame.shift, scales, None, error, parts.checksum(shared), path), extents
+        return Sums(rows, size, gram, frame.shift, scales, None, error, parts.checksum(shared), path, head), extents
 
     def _work(self, kernel: Kernel, path: str, arguments: tuple[object, ...], extents: Floats) -> None:
         """One thread's. Through `self`, a helper keeps the arrays alive even if the caller is interrupted."""
-        kernel(arguments if path == "narrow" else (*arguments, self._size, panel.allocate(self._size), extents))
+        size = self._size
+        kernel(arguments if path == "narrow" else (*arguments, size, self._head or size, panel.allocate(size), extents))

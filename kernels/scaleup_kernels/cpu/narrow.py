@@ -58,17 +58,18 @@ def _narrow(
     out: Memory,
 ) -> None:
     builder = _Builder(code, shapes, variant, table, FrameMemory(frame))
+    size = code.constant(builder.size)
     with parts.claim(code, shared, rows, part_rows) as (part, start, stop):
         total = PairMatrix(out.row(part))
         end_of_vectors = stop & -LANES
         checksum = _RunningChecksum(code)
         with code.loop(start, end_of_vectors, _ROWS) as first:
             builder.block(first, (end_of_vectors - first).min(_ROWS), total, checksum)
-            note_block(code, out.row(part), code.constant(builder.size))
+            note_block(code, out.row(part), size, head=size)
         checksum.report(shared, end_of_vectors)
         with code.loop(end_of_vectors, stop) as row:
             builder.single_row(row, total, shared)
-        note_block(code, out.row(part), code.constant(builder.size))
+        note_block(code, out.row(part), size, head=size)
 
 
 class _RunningChecksum:

@@ -8,6 +8,7 @@ the norms taken over the panel, and by Cauchy-Schwarz then stays between two and
 """
 
 from functools import cache
+from typing import TypeAlias
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.cpu import dither, parts
@@ -24,11 +25,13 @@ _FAST_HEIGHT = 3
 _BAND = 192
 #: The columns of the next panel that a tile prefetches.
 _STREAMS = 2
+#: A head is whole tiles, both ways.
+HEAD_STEP = _FAST_HEIGHT * LANES
 
 
 @cache
 def kernel(kinds: tuple[int, ...], variant: Variant) -> Kernel:
-    signature = "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, f8[::1], f8[:, :, ::1])"
+    signature = "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, i8, f8[::1], f8[:, :, ::1])"
     return generated(_tiled, signature, kinds, variant)
 
 
@@ -43,6 +46,7 @@ def _tiled(
     frame: Memory,
     out: Memory,
     size: Value,
+    head: Value,
     memory: Memory,
     extents: Memory,
 ) -> None:
@@ -51,47 +55,74 @@ def _tiled(
     precise = variant.is_precise
     height = 1 if precise else _FAST_HEIGHT
     # Bursts of prefetches stall, so this many tiles share a column's, which spreads them over the panel's whole time.
-    pace = ((size + 2 * LANES) * _STREAMS // (2 * LANES * height)).max(1)
+    pace = ((head + 2 * LANES) * _STREAMS // (2 * LANES * height)).max(1)
     with parts.claim(code, shared, rows, part_rows) as (part, start, stop), panel.each(start, stop, shared) as count:
         total, tiles_done = PairMatrix(out.row(part)), Variable(code.constant(0))
         peaks, norms = extents.row(part).row(0), extents.row(part).row(1)
         if precise:
             _measure(code, panel, count, size, peaks, norms)
         undo = dither.divisor(code, panel.factor * panel.factor)
-        with code.loop(0, size, _BAND) as band:
-            end = size.min(band + _BAND)
+
+        def add_tile(i: Value, j: Value) -> None:
+            ahead = _share_of_the_next_panel(panel, tiles_done.value, pace)
+            tiles_done.value += 1
+            for k in range(height):
+                for half in (total.high, total.low):
+                    (half.row(i + k) + j).prefetch()
+            tile = new_tile([norms[i] * norms[j + lane] for lane in range(LANES) if precise], height)
+            with code.loop(0, count, LANES) as row:
+                for address, step in ahead:
+                    Memory.at(address + step * (row // LANES), F64).prefetch()
+                left = [panel.column(i + k).vector(row) for k in range(height)]
+                for lane in range(LANES):
+                    tile.add(lane, left, panel.column(j + lane).vector(row))
+            bank(tile, i, j)
+
+        def add_squares(j: Value) -> None:
+            tile = new_tile([norms[j + lane] * norms[j + lane] for lane in range(LANES) if precise], 1)
+            with code.loop(0, count, LANES) as row:
+                for lane in range(LANES):
+                    z = panel.column(j + lane).vector(row)
+                    tile.add(lane, [z], z)
+            bank(tile, head, j)
+
+        def new_tile(bounds: list[Value], height: int) -> _Tile:
+            return _PreciseTile(code, bounds) if precise else _FastTile(code, undo, height)
+
+        def bank(tile: _Tile, i: Value, j: Value) -> None:
+            for k, term in enumerate(tile.totals()):
+                summed = doubledouble.accumulate(total.vector(i + k, j), term)
+                total[i + k, j] = doubledouble.two_sum(*summed) if precise else summed
+
+        with code.loop(0, head, _BAND) as band:
+            end = head.min(band + _BAND)
             # Before the last band, tiles start at multiples of their height, so that none reaches into the next. What
             # they add above the diagonal is never read.
             grid = (end < size).select(code.constant(height), 1)
-            with code.loop(0, end, LANES) as j, code.loop(band.max(j - j % grid), end, height) as i:
-                ahead = [panel.upcoming(1 + tiles_done.value // pace * _STREAMS + k) for k in range(_STREAMS)]
-                ahead = [
-                    (at + step * (tiles_done.value % pace * (ROWS // LANES)) // pace, step // pace)
-                    for at, step in ahead
-                ]
-                tiles_done.value += 1
-                for k in range(height):
-                    for half in (total.high, total.low):
-                        (half.row(i + k) + j).prefetch()
-                tile = _PreciseTile(code, norms, i, j) if precise else _FastTile(code, undo)
-                with code.loop(0, count, LANES) as row:
-                    for address, step in ahead:
-                        Memory.at(address + step * (row // LANES), F64).prefetch()
-                    left = [panel.column(i + k).vector(row) for k in range(height)]
-                    for lane in range(LANES):
-                        tile.add(lane, left, panel.column(j + lane).vector(row))
-                for k, term in enumerate(tile.totals()):
-                    summed = doubledouble.accumulate(total.vector(i + k, j), term)
-                    total[i + k, j] = doubledouble.two_sum(*summed) if precise else summed
+            # The columns beyond the head come after the band's own part of the lower triangle.
+            beside = (size - head) + end
+            with code.loop(0, beside, LANES) as place:
+                j = (place < end).select(place, place - end + head)
+                with code.loop((place < end).select(band.max(j - j % grid), band), end, height) as i:
+                    add_tile(i, j)
+        with code.loop(head, size, LANES) as j:
+            add_squares(j)
         if not precise:
-            note_block(code, out.row(part), size)
+            note_block(code, out.row(part), size, head)
     panel.report_checksum(shared)
 
 
+def _share_of_the_next_panel(panel: Panel, tiles_done: Value, pace: Value) -> list[tuple[Value, Value]]:
+    """For each stream, where a tile starts to prefetch, and the bytes for each step."""
+    columns = [panel.upcoming(1 + tiles_done // pace * _STREAMS + stream) for stream in range(_STREAMS)]
+    steps_done = tiles_done % pace * (ROWS // LANES)
+    return [(address + step * steps_done // pace, step // pace) for address, step in columns]
+
+
 class _FastTile:
-    def __init__(self, code: Code, undo: dither.Divisor) -> None:
+    def __init__(self, code: Code, undo: dither.Divisor, height: int) -> None:
         self._undo = undo
-        self._sums = [[Variable(code.zeros()) for _ in range(LANES)] for _ in range(_FAST_HEIGHT)]
+        self._sums = [[Variable(code.zeros()) for _ in range(LANES)] for _ in range(height)]
 
     def add(self, lane: int, left: list[Value], right: Value) -> None:
         for a, sums in zip(left, self._sums, strict=True):
@@ -102,8 +133,9 @@ class _FastTile:
 
 
 class _PreciseTile:
-    def __init__(self, code: Code, norms: Memory, i: Value, j: Value) -> None:
-        self._offsets = [(norms[i] * 3.0 * norms[j + lane]).broadcast() for lane in range(LANES)]
+    def __init__(self, code: Code, bounds: list[Value]) -> None:
+        """`bounds` has |a| |b| for each lane."""
+        self._offsets = [(bound * 3.0).broadcast() for bound in bounds]
         self._high = [Variable(offset) for offset in self._offsets]
         self._low = [Variable(code.zeros()) for _ in range(LANES)]
 
@@ -115,6 +147,9 @@ class _PreciseTile:
         # The high parts are multiples of one unit and sum to at most |a| |b|, so adding them is exact too.
         high = [running.value - offset for running, offset in zip(self._high, self._offsets, strict=True)]
         return [(lane_sums(high), lane_sums([running.value for running in self._low]))]
+
+
+_Tile: TypeAlias = _FastTile | _PreciseTile
 
 
 def _measure(code: Code, panel: Panel, count: Value, size: Value, peaks: Memory, norms: Memory) -> None:

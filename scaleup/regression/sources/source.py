@@ -10,7 +10,7 @@ import numpy as np
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup_kernels.block import Block, Result, as_matrix, slices, to_host
-from scaleup_kernels.passes import FastPass, NotFiniteError, adjusted
+from scaleup_kernels.passes import FastPass, NotFiniteError
 from scaleup_kernels.sums import Sums
 
 #: What a caller holds: a list, or the array, frame or series of any library.
@@ -113,14 +113,14 @@ class LocalSource:
 
     def preview(self) -> Preview | None:
         columns = self.schema.features + self.schema.responses
-        if self.rows_at_hand * columns < _PREVIEW_FROM_VALUES or self.device:
+        if self.rows_at_hand * columns < _PREVIEW_FROM_VALUES or self.device or self.schema.responses > 1:
             return None
         rows = max(self.rows_at_hand // _ROWS_FOR_EACH_PREVIEWED, _PREVIEW_ROWS_A_COLUMN * columns)
         if rows > _LARGEST_PREVIEW * self.rows_at_hand:
             return None
         block = next(iter(self.chunks())).block
         rows = min(rows, len(block[0]))
-        sums = adjusted(block, 1, None, self.drop, rows)
+        sums = FastPass().on_host(block, 1, self.drop, rows)
         return Preview(sums, rows / self.rows_at_hand) if sums else None
 
     def reduce(self, measure: Measure[Result], on_host: bool = False) -> Tally[Result]:
@@ -141,7 +141,7 @@ def tally(
     block = chunk.block
     if not len(block[0]):
         return Tally()
-    if drop and isinstance(measure, FastPass) and (sums := measure.without_missing(block, threads)):
+    if drop and isinstance(measure, FastPass) and (sums := measure.on_host(block, threads, drop)):
         return Tally(cast(Result, sums), sums.skipped)
     if drop or (on_host and not isinstance(block[0], np.ndarray)):
         pieces = (
