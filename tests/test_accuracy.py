@@ -163,3 +163,17 @@ def test_many_responses_are_each_fitted_as_if_alone(n, p, k, condition, intercep
     bounds = {0: (None, 0.5)}
     last = scaleup.fit(X, Y[:, -1], intercept, bounds)
     np.testing.assert_allclose(scaleup.fit(X, Y, intercept, bounds).coef[-1], last.coef, rtol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::scaleup.RankWarning")
+@pytest.mark.parametrize(("condition", "is_dependent"), [(1, False), (1e4, False), (1, True)])
+def test_lapack_is_used_only_where_it_is_accurate_enough(monkeypatch, condition, is_dependent):
+    X, y = noisy(900, 60, condition=condition)
+    if is_dependent:
+        X[:, 1] = X[:, 0] * 3
+    Y = np.c_[y + 100, y[::-1]]
+    expected = scaleup.fit(X + 5, Y)
+    monkeypatch.setattr("scaleup.regression.solve._LAPACK_FROM", 0)
+    fit = scaleup.fit(X + 5, Y)
+    same_fit(fit, expected, rtol=1e-10)
+    assert np.array_equal(fit.coef, expected.coef) == (condition > 1 or is_dependent)

@@ -8,15 +8,16 @@ A few probe columns, filled with random errors of the size that the sums may hav
 out estimates the error of the coefficients.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
 
-from scaleup.regression import pivoting
+from scaleup.regression import cholesky, pivoting
 from scaleup_kernels.block import Floats, Integers
 from scaleup_kernels.cpu import parts
-from scaleup_kernels.sums import PRECISE_ERROR, Sums
+from scaleup_kernels.sums import MASS, NOISE, PRECISE_ERROR, Sums
+from scaleup_kernels.threads import interruptibly
 
 #: Up to this many columns an elimination takes milliseconds, and nobody needs to stop it.
 _BRIEF_SIZE = 256
@@ -117,17 +118,47 @@ def _fewer_related(result: Elimination, related: Floats) -> Floats | None:
     return fewer if keeps_one and (fewer < related).any() else None
 
 
-def _eliminated(sums: Sums, precision: Floats, related: Floats, responses: int) -> Elimination:
-    size, head = sums.size, sums.head or sums.size
-    matrix = sums.gram.copy()
+def eliminate_roughly(sums: Sums, precision: Floats, responses: int) -> Elimination | None:
+    """By Cholesky's method in float64, which is far faster on a large matrix. The estimated errors allow for that.
+
+    None unless the ones and every feature are pivots.
+    """
+    rank = sums.size - responses
+    if sums.head or not np.isfinite(precision[:rank]).all():
+        return None
+    error = cholesky.added_error(sums)
+    scales = np.zeros_like(sums.scales)  # no plane lessens this error
+    scales[MASS] = sums.mass
+    scales[NOISE] = sums.mass * (1 + sums.error * sums.noise[0] / sums.mass[0] / error)
+    scales[NOISE] = np.maximum(scales[NOISE], sums.noise * (sums.error / error))
+    rough = replace(sums, scales=scales, error=error)
+    result = _eliminated(rough, precision, _all_related(sums.size, rank), responses, by_lapack=True)
+    return replace(result, sums=sums) if result.rank == rank else None
+
+
+def _eliminated(sums: Sums, precision: Floats, related: Floats, responses: int, by_lapack: bool = False) -> Elimination:
+    size = sums.size
+    pairs = _high_halves(sums.gram) if by_lapack else sums.gram.copy()
     vectors = np.empty((pivoting.VECTORS, len(sums.shift)))
     order = np.empty(size, np.int64)
     answers = np.zeros((responses, size - responses + 1))
     shared = _NEVER_STOPPED if size <= _BRIEF_SIZE else parts.new_shared()
-    arguments = matrix, sums.shift, sums.scales, precision, related, vectors, order, answers, shared, sums.error, head
+    arrays = pairs, sums.shift, sums.scales, precision, related, vectors, order, answers, shared
+    arguments = (*arrays, sums.error, sums.head or size)
+    stages = pivoting.EVERY_STAGE
+    if by_lapack:
+        pivoting.kernel()((*arguments, pivoting.PREPARE))
+        interruptibly(partial(cholesky.factor, pairs[0], vectors, size, size - responses))
+        stages = pivoting.FINISH
     if size <= _BRIEF_SIZE:
-        pivoting.kernel()(arguments)
+        pivoting.kernel()((*arguments, stages))
     else:
-        parts.run(partial(pivoting.kernel(), arguments), shared, threads=1, cycles=size**3)
+        parts.run(partial(pivoting.kernel(), (*arguments, stages)), shared, threads=1, cycles=size**3)
     rank, *errors = vectors[pivoting.OUTCOME, :4].tolist()
-    return Elimination(sums, order, int(rank), matrix, vectors, answers, *errors)
+    return Elimination(sums, order, int(rank), pairs, vectors, answers, *errors)
+
+
+def _high_halves(gram: Floats) -> Floats:
+    pairs = np.zeros(gram.shape)
+    pairs[0] = gram[0]
+    return pairs

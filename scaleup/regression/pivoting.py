@@ -15,7 +15,7 @@ from scaleup_kernels import passes
 from scaleup_kernels.cpu import parts
 from scaleup_kernels.doubledouble import add, divide, multiply
 from scaleup_kernels.jit import Kernel, generated
-from scaleup_kernels.simd import F64, Code, Memory, Value, Variable
+from scaleup_kernels.simd import F64, I64, Code, Memory, Value, Variable
 from scaleup_kernels.sums import MASS, NOISE, PLANE, PairMatrix, PairVector, subtract_rows
 
 #: The fraction of a column's sum of squares that is within the noise of double-double elimination.
@@ -33,12 +33,16 @@ _PANEL = 32
 _MULTIPLIER, _MODULUS = 48271, 2147483647
 
 #: The rows of the kernel's `vectors`. A double-double takes two.
-TOLERANCE, OUTCOME, _STORED, _REMAINING, _WEIGHTS, VECTORS = 0, 1, 2, 3, 5, 7
+TOLERANCE, OUTCOME, _STORED, REMAINING, _WEIGHTS, VECTORS = 0, 1, 2, 3, 5, 7
+#: The kernel's stages, as bits. LAPACK can stand in for the second.
+PREPARE, FACTOR, FINISH, EVERY_STAGE = 1, 2, 4, 7
 
 
 @cache
 def kernel() -> Kernel:
-    arrays = "f8[:, :, ::1], f8[::1], f8[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], u8[::1], f8, i8"
+    arrays = (
+        "f8[:, :, ::1], f8[::1], f8[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], u8[::1], f8, i8, i8"
+    )
     return generated(_eliminate, f"({arrays})")
 
 
@@ -55,21 +59,31 @@ def _eliminate(
     shared: Memory,
     error: Value,
     head: Value,
+    stages: Value,
 ) -> None:
     """The outcome is the rank, then the errors that `read_answers` finds to come of the sums' `error`."""
     steps = _Steps(code, gram, shift, scales, vectors, order, head)
     has_intercept = precision[0].equals(0.0)
-    steps.set_tolerances(precision, related)
-    steps.fill_probes()
-    rank = steps.factor(has_intercept, shared)
+    outcome = vectors.row(OUTCOME)
+    with code.when((stages & PREPARE).differs(0)):
+        steps.set_tolerances(precision, related)
+        steps.fill_probes()
+    with code.when((stages & FACTOR).differs(0)):
+        outcome[0] = steps.factor(has_intercept, shared).cast("sitofp", F64)
+    with code.when((stages & FINISH).differs(0)):
+        _finish(code, steps, has_intercept, outcome, answers, shared, error)
+
+
+def _finish(
+    code: Code, steps: "_Steps", has_intercept: Value, outcome: Memory, answers: Memory, shared: Memory, error: Value
+) -> None:
+    rank = outcome[0].cast("fptosi", I64)
     steps.back_substitute(rank, shared)
     with code.when(has_intercept):
         steps.move_intercepts(rank)
-    outcome = vectors.row(OUTCOME)
-    outcome[0] = rank.cast("sitofp", F64)
     outcome[1], outcome[2], outcome[3] = (gain * error for gain in steps.read_answers(rank, answers))
     mass = steps.mass
-    with code.loop(0, order.shape[0]) as column:
+    with code.loop(0, steps.size) as column:
         in_range = (mass[column] > passes.SMALLEST**2) & (mass[column] < passes.LARGEST**2)
         outcome[1] = in_range.select(outcome[1], float("inf"))
         outcome[3] = in_range.select(outcome[3], float("inf"))
@@ -106,7 +120,7 @@ class _Steps:
         #: The sum of squares about the true origin, to which the rounding of the stored numbers is proportional.
         self.stored = vectors.row(_STORED)
         #: The sum of squares that the pivots leave unexplained. For a pivot, its reciprocal: the entry of inv(D).
-        self.remaining = PairVector(vectors, _REMAINING)
+        self.remaining = PairVector(vectors, REMAINING)
         #: The multiples of other rows that are about to be subtracted from one row.
         self.weights = PairVector(vectors, _WEIGHTS)
 

@@ -14,7 +14,7 @@ from typing import TypeVar
 import numpy as np
 
 from scaleup.errors import InputError
-from scaleup.regression.elimination import Elimination, eliminate
+from scaleup.regression.elimination import Elimination, eliminate, eliminate_roughly
 from scaleup.regression.sources.source import Measure, Source
 from scaleup_kernels.block import Floats, Integers
 from scaleup_kernels.passes import FastPass, summed
@@ -28,6 +28,8 @@ _COEFFICIENT_TOLERANCE, _RESIDUAL_TOLERANCE = 1e-13, 1e-9
 _FEW_PRODUCTS = 400_000
 _FORECAST_MARGIN, _WORTHWHILE_GAIN = 1.5, 20
 _NOISE_OF_MANY_BLOCKS = 0.25
+#: Below this many columns, importing LAPACK takes longer than many eliminations in double-double.
+_LAPACK_FROM = 700
 _LARGE_MATRIX = 500
 T = TypeVar("T")
 _FAST = FastPass()
@@ -53,11 +55,14 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
         if sums.rows < unknowns and not underdetermined:
             after = f" after dropping {dropped:,}" if dropped else ""
             raise InputError(f"too few rows: {sums.rows:,}{after} cannot fix {unknowns} coefficients")
+        rough = eliminate_roughly(sums, precision, schema.responses) if sums.size >= _LAPACK_FROM else None
+        if rough and _is_accurate(rough):
+            return Solution(measure, sums, dropped, precision, rough), None
         result = eliminate(sums if intercept else sums.unshifted(), precision, schema.responses)
         solution = Solution(measure, sums, dropped, precision, result)
         if result.rank < unknowns and not (_is_dithered_throughout(sums) and result.has_only_exact_dependences):
             return solution, precise_pass(first.head)
-        if result.coefficient_error < _COEFFICIENT_TOLERANCE and result.residual_error < _RESIDUAL_TOLERANCE:
+        if _is_accurate(result):
             return solution, None
         is_refinable = measure is first and sums.rows * sums.size**2 > _FEW_PRODUCTS
         if is_refinable and result.refined_error < _COEFFICIENT_TOLERANCE:
@@ -75,6 +80,10 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
 @lru_cache
 def _precision(intercept: bool, responses: int, *of_features: float) -> Floats:
     return np.array([0.0 if intercept else inf, *of_features] + [inf] * responses)
+
+
+def _is_accurate(result: Elimination) -> bool:
+    return result.coefficient_error < _COEFFICIENT_TOLERANCE and result.residual_error < _RESIDUAL_TOLERANCE
 
 
 def precise_pass(head: int = 0) -> Measure[Sums]:

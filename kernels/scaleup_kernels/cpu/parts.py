@@ -38,7 +38,7 @@ def plan(rows: int, cycles_per_row: float, result_bytes: int, threads: int) -> t
         return 1, rows
     # A part's result is cleared and added once, which has to stay small beside the work on its rows.
     affordable = max(threads, min(_MOST_PARTS, _RESULT_BYTES // result_bytes, rows // 8192))
-    affordable = min(affordable, 1 + rows * 4096 // result_bytes)
+    affordable = min(affordable, 1 + int(rows * cycles_per_row) // (2 * result_bytes))
     step = -(-rows // (min(worthwhile, affordable) * _ALIGNMENT)) * _ALIGNMENT
     return -(-rows // step), step
 
