@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from scaleup.harness.measuring.timing import timed
 from scaleup.tasks.data import Data
 from scaleup.tasks.judge import Judge
 from scaleup.tasks.ols import OLS
+from scaleup_kernels.cpu.floor import read_once
 
 #: Thread pools spin for a while after a call, on cores that the next library needs.
 SETTLE_SECONDS = 0.12
@@ -59,6 +61,17 @@ def peers(names: str, features: int) -> dict[str, Callable]:
             if features <= (backend.max_features or features):
                 found[backend.name] = registry.timed_call(backend)
     return found
+
+
+def against(names: str, X, y, always: str = "") -> dict[str, float]:
+    """The times of `fused`, of one `read`, of the peers in `always`, and of those in `names` that might be fastest."""
+    calls = {name: partial(call, X, y) for name, call in peers(names, X.shape[1]).items()}
+    trial = {name: min(timed(call)[0] for _ in range(2)) for name, call in calls.items()}
+    calls = {name: call for name, call in calls.items() if trial[name] < 1.6 * min(trial.values())}
+    for name, call in peers(f"fused {always}", X.shape[1]).items():
+        calls[name] = partial(call, X, y)
+        call(X, y)
+    return race(calls | {"read": partial(read_once, [X, y], host.default_threads())})
 
 
 def process(*command: object, **options: object) -> Callable[[], object]:

@@ -13,60 +13,33 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from side_by_side import arrays_of, digits_for, heading, peers, process, race, row
+from side_by_side import against, arrays_of, digits_for, heading, peers, process, race, row
 
 import scaleup
-from scaleup import host
 from scaleup.harness.measuring import peak
 from scaleup.harness.measuring.timing import timed
 from scaleup.records.problem import Problem
 from scaleup.text import seconds, size
-from scaleup_kernels.cpu.floor import read_once
 
-ROOT, THREADS, BYTES = Path(__file__).parents[1], host.default_threads(), 560_000_000
-#: The peers that do not copy the data, which the reference run shows to be the fastest; and those that use QR or SVD.
-STREAMING, STABLE = "numpy-normal torch-normal sklearnex", "torch-lstsq numpy-lstsq sklearn"
-
-
-def against(names, features, dtype="float64", order="C", condition=None):
-    problem = Problem(BYTES // ((features + 1) * np.dtype(dtype).itemsize), features, dtype, condition=condition)
-    X, y = arrays_of(problem)
-    X = np.asarray(X, order=order)
-    calls = {name: partial(call, X, y) for name, call in peers(names, features).items()}
-    trial = {name: min(timed(call)[0] for _ in range(2)) for name, call in calls.items()}
-    calls = {name: call for name, call in calls.items() if trial[name] < 1.6 * min(trial.values())}
-    scaleup.fit(X, y)
-    times = race(calls | {"fused": partial(scaleup.fit, X, y), "floor": partial(read_once, [X, y], THREADS)})
-    best, ours = min(calls, key=times.get), times["fused"]
-    ratios = f"{times[best] / ours:.1f}x", f"{ours / times['floor']:.2f}x"
-    row(features, dtype, order, seconds(ours), f"{best} {seconds(times[best])}", *ratios)
-
-
-def speed():
-    heading("features", "dtype", "order", "fused", "fastest peer", "speed-up", "of the floor")
-    for features in (1, 2, 5, 8, 13, 32, 33, 128, 301, 1024):
-        for order in "CF" if features > 1 else "C":
-            against(STREAMING, features, order=order)
-    for features in (1, 8, 19, 32, 128):
-        for order in "CF" if features > 1 else "C":
-            against(STREAMING, features, "float32", order)
-
-
-def avx2():
-    """`speed` at a few shapes, with fused's kernels compiled for a Haswell. The peers keep their own."""
-    if os.environ.get("NUMBA_CPU_NAME") != "haswell":
-        target = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
-        subprocess.run([sys.executable, __file__, "avx2"], env=os.environ | target, check=True)
-        return
-    heading("features", "dtype", "order", "fused", "fastest peer", "speed-up", "of the floor")
-    for features in (1, 8, 32, 128):
-        against(STREAMING, features)
+ROOT, BYTES = Path(__file__).parents[1], 560_000_000
+#: The peers that use QR or SVD.
+STABLE = "torch-lstsq numpy-lstsq sklearn"
 
 
 def ill_conditioned():
-    heading("features", "dtype", "order", "fused", "fastest QR or SVD", "speed-up", "of the floor")
+    heading("features", "fused", "fastest QR or SVD", "speed-up", "of one read")
     for features in (3, 8, 32, 128):
-        against(STABLE, features, condition=1e7)
+        X, y = arrays_of(Problem(BYTES // (8 * (features + 1)), features, condition=1e7))
+        times = against(STABLE, X, y)
+        ours, read = times.pop("fused"), times.pop("read")
+        best = min(times, key=times.get)
+        row(
+            features,
+            seconds(ours),
+            f"{best} {seconds(times[best])}",
+            f"{times[best] / ours:.1f}x",
+            f"{ours / read:.1f}x",
+        )
 
 
 def small():
@@ -230,7 +203,7 @@ def dask():
         row(cell.backend, cell.reason or seconds(cell.seconds), cell.digits, json.dumps(cell.details))
 
 
-SECTIONS = [speed, avx2, ill_conditioned, small, accuracy, start_up, harness, report, fitting, streams, dask]
+SECTIONS = [ill_conditioned, small, accuracy, start_up, harness, report, fitting, streams, dask]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

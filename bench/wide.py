@@ -1,6 +1,6 @@
 """Time random shapes through every interface, beside the fastest peer: `python bench/wide.py [SEED] [CASES]`.
 
-A ratio above 1 means that scaleup is faster. A peer is as accurate if it has at most half a digit less.
+A ratio above 1 means that scaleup is faster. A peer is accurate if it has 10 correct digits.
 """
 
 import sys
@@ -20,10 +20,12 @@ import scaleup
 from scaleup.backends import arrays
 from scaleup.harness.measuring.timing import timed
 from scaleup.records.problem import Problem
+from scaleup.tasks.patterns import PATTERNS
 from scaleup.text import seconds
 
 INTERFACES = ["fit"] * 5 + ["estimator", "pandas", "polars", "csv", "parquet", "sweep", "cli"]
-PEERS = "numpy-normal torch-normal covariance sklearnex numpy-lstsq torch-lstsq sklearn"
+PEERS = "numpy-normal numpy-blocked numba-loop torch-normal covariance sklearnex numpy-lstsq torch-lstsq sklearn"
+ACCURATE = 10
 #: Values and multiply-adds in a case: in memory, and through a file.
 MOST_WORK = {False: (2e8, 4e9), True: (4e6, 4e8)}
 
@@ -47,7 +49,8 @@ def draw(rng, interface):
         if n > 2 * features + 2 and n * (features + responses) < values and n * features**2 < work:
             dtype = rng.choice(["float64", "float32"], p=[0.7, 0.3]).item()
             condition = 10 ** rng.uniform(1, 8 if dtype == "float64" else 4) if rng.random() < 0.3 else None
-            return Problem(n, features, dtype, condition=condition), responses
+            pattern = "independent" if condition else rng.choice(PATTERNS).item()
+            return Problem(n, features, dtype, condition=condition, pattern=pattern), responses
 
 
 def contestants(interface, X, Y, calls, folder):
@@ -79,7 +82,8 @@ def contestants(interface, X, Y, calls, folder):
 
 def through_a_sweep(problem, folder):
     axes = {"dtype": problem.dtype, "condition": problem.condition, "out": folder, "progress": False}
-    run = scaleup.sweep(["fused", *PEERS.split()[:4]], [problem.n], [problem.features], **axes)
+    axes["pattern"] = None if problem.condition else problem.pattern
+    run = scaleup.sweep(["fused", *PEERS.split()[:6]], [problem.n], [problem.features], **axes)
     cells = [cell for cell in run.cells if cell.seconds]
     return {cell.backend: cell.seconds for cell in cells}, {cell.backend: cell.digits for cell in cells}
 
@@ -98,37 +102,37 @@ def measure(interface, problem, responses, order, folder):
         if name.endswith(("lstsq", "sklearn")) and X.size > 3e7 and interface != "estimator":
             continue  # tens of times slower than the others at this size
         with suppress(np.linalg.LinAlgError, RuntimeError):
+            if name == "numba-loop":
+                call(X, Y)  # it compiles
             trial[name], (coef, intercept) = timed(partial(call, X, Y))
             digits[name] = digits_of(coef, intercept)
     ours, theirs = contestants(interface, X, Y, {name: calls[name] for name in trial}, folder)
     slowest = max(0.02, 4 * min(trial[name] for name in theirs))
-    theirs = {
-        name: call for name, call in theirs.items() if trial[name] < slowest or digits[name] > digits["fused"] - 0.5
-    }
+    theirs = {name: call for name, call in theirs.items() if trial[name] < slowest or digits[name] >= ACCURATE}
     ours()
     return race({"fused": ours} | theirs, 2, settle=0.12 if X.size > 1e4 else 0), digits
 
 
 def main(seed=0, count=60):
     rng, results = np.random.default_rng(seed), []
-    heading("interface", "case", "scaleup", "digits", "fastest peer", "ratio", "fastest as accurate", "ratio")
+    heading("interface", "case", "scaleup", "digits", "fastest peer", "ratio", "fastest accurate peer", "ratio")
     for index in range(count):
         interface, order = INTERFACES[index % len(INTERFACES)], rng.choice(["C", "F"]).item()
         problem, responses = draw(rng, interface)
         with tempfile.TemporaryDirectory() as folder:
             times, digits = measure(interface, problem, responses, order, Path(folder))
         ours, entries, ratios = times.pop("fused"), [], []
-        for names in (times, [name for name in times if digits[name] > digits["fused"] - 0.5]):
+        for names in (times, [name for name in times if digits[name] >= ACCURATE]):
             best = min(names, key=times.get, default=None)
             ratios.append(times[best] / ours if best else np.inf)
             entries += [f"{best} ({digits[best]:.1f})", f"{ratios[-1]:.2f}"] if best else ["none", ""]
         case = f"{problem.n:,} x {problem.features} x {responses} {problem.dtype} {order}"
-        case += f", condition {problem.condition:.0e}" if problem.condition else ""
+        case += f", condition {problem.condition:.0e}" if problem.condition else f", {problem.pattern}"
         row(*(line := (interface, case, seconds(ours), f"{digits['fused']:.1f}", *entries)))
-        if problem.n >= 1000:
+        if problem.n >= 10_000:
             results.append((ratios, line))
-    for which, title in enumerate(("the fastest peer", "a peer as accurate")):
-        print(f"\nThe worst on 1,000 rows or more, against {title}:")
+    for which, title in enumerate(("the fastest peer", "an accurate peer")):
+        print(f"\nThe worst on 10,000 rows or more, against {title}:")
         for _, line in sorted(results, key=lambda result: result[0][which])[:5]:
             row(*line)
 

@@ -13,8 +13,8 @@ from scaleup.regression.sources.mapped import paged
 from scaleup.regression.sources.source import Chunk, Data, LocalSource, Schema
 from scaleup_kernels.libraries import library_of
 
-#: Ranges shorter than this are joined by copying, which is cheaper than a pass and a merge for each.
-_SHORTEST_RANGE = 8192
+#: Ranges of fewer rows or values are joined by copying, which is cheaper than a pass and a merge for each.
+_FEWEST_ROWS, _FEWEST_VALUES = 8192, 1 << 20
 _HOST = "host memory"
 
 
@@ -70,8 +70,9 @@ def _place(data: Data) -> str:
 
 def _boundaries(sides: Sequence[Columns]) -> list[int]:
     rows, kept = sides[0].rows, [0]
+    shortest = max(_FEWEST_ROWS, _FEWEST_VALUES // max(1, sum(len(side.precision) for side in sides)))
     cuts = sorted({0, rows}.union(*(side.cuts for side in sides)))
     for cut, following in pairwise(cuts[1:]):
-        if max(cut - kept[-1], following - cut) >= _SHORTEST_RANGE:
+        if max(cut - kept[-1], following - cut) >= shortest:
             kept.append(cut)
     return [*kept, rows]
