@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
@@ -21,6 +22,9 @@ from hypothesis import strategies as st
 from oracles import PLANE, is_the_plane, noisy, same_fit
 
 import scaleup
+
+#: With no time in it, a case has the same name in every process.
+gzipped = partial(gzip.compress, mtime=0)
 
 FRAME = pd.DataFrame(PLANE)
 CSV = FRAME.to_csv(index=False)
@@ -148,8 +152,8 @@ def test_a_column_that_starts_late(tmp_path, gap, separator, rows):
         (FRAME.to_json(), "JSON"),
         (FRAME.to_html(), "HTML"),
         (b"SQLite format 3\0", "SQLite"),
-        (gzip.compress(FRAME.to_parquet()), "Parquet data.*unpack it"),
-        (gzip.compress(CSV.encode())[:-9], "cut short or is damaged gzip"),
+        (gzipped(FRAME.to_parquet()), "Parquet data.*unpack it"),
+        (gzipped(CSV.encode())[:-9], "cut short or is damaged gzip"),
         (b"PK\3\4" + bytes(50), "damaged zip"),
         (CSV.encode("utf-16-le"), "byte-order mark"),
     ],
@@ -317,7 +321,7 @@ def test_workbooks(tmp_path, cli):
     assert scaleup.load(tmp_path / "run").cells[0].status == "ok"
 
 
-@pytest.mark.parametrize("content", [CSV.encode(), gzip.compress(CSV.encode()), FRAME.to_parquet()], ids=len)
+@pytest.mark.parametrize("content", [CSV.encode(), gzipped(CSV.encode()), FRAME.to_parquet()], ids=len)
 def test_standard_input(tmp_path, monkeypatch, content):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     command = [sys.executable, "-m", "scaleup", "fit", "-", "--y", "y", "--json", "--residuals"]
