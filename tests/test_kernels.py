@@ -66,6 +66,7 @@ def test_a_shift_that_the_sample_missed_is_not_used():
 def test_the_floor_reads_every_word():
     words = np.arange(1_000_003)
     assert read_once([words], 2) == words.sum()
+    assert read_once([words], 2, repeats=3) == 3 * words.sum()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs mprotect")

@@ -67,7 +67,7 @@ def test_the_plot(run):
     assert {
         "fused",
         "gpu (from host)",
-        "floor: one read, or the arithmetic",
+        "the floor",
         "sending it to the GPU",
         "stopped here",
         "wrong answer",

@@ -58,8 +58,9 @@ def test_a_pause_is_not_a_timeout(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["remembers_by_shape", "remembers_by_address"])
-def test_a_remembered_answer_is_not_ok(sweep, name):
-    (cell,) = sweep(f"{UNRULY}:{name}", [5000]).cells
+@pytest.mark.parametrize("pattern", ["typical", "exact"])
+def test_a_remembered_answer_is_not_ok(sweep, name, pattern):
+    (cell,) = sweep(f"{UNRULY}:{name}", [5000], pattern=pattern).cells
     assert cell.status == "error" and "remembers its answer" in cell.reason
 
 

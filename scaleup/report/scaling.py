@@ -16,7 +16,7 @@ from scaleup.report.grid import INK, Grid, draw, log_axis, power_of_ten
 from scaleup.report.notices import was_busy
 from scaleup.report.styles import style_of
 
-_FLOOR, _GPU_FLOOR, _TRANSFER = "floor: one read, or the arithmetic", "the GPU's floor", "sending it to the GPU"
+_FLOOR, _GPU_FLOOR, _TRANSFER = "the floor", "the GPU's floor", "sending it to the GPU"
 _LIMIT, _STOP, _WRONG, _DISTURBED = "time limit", "stopped here", "wrong answer", "disturbed"
 _KEYS: dict[str, Style] = {
     _FLOOR: {"color": "#BBBBBB", "linewidth": 5, "solid_capstyle": "butt", "zorder": 1},
@@ -27,6 +27,8 @@ _KEYS: dict[str, Style] = {
     _WRONG: {"color": INK, "marker": "o", "markersize": 8, "markerfacecolor": "none", "linestyle": ""},
     _DISTURBED: {"color": INK, "marker": "s", "markersize": 11, "markerfacecolor": "none", "linestyle": ""},
 }
+#: The axis reaches at most this far under the fastest time, to show the floor.
+_DEEPEST_FLOOR = 3
 #: In inches.
 _SOLVERS_HEIGHT, _NETWORKS_HEIGHT = 4.7, 1.35
 
@@ -50,7 +52,8 @@ def plot_scaling(runs: Sequence[Run]) -> Figure:
             log_axis(axes, "x", sizes, "rows" if is_lowest else "", power_of_ten)
             axes.tick_params(labelbottom=is_lowest)
             if linear:
-                floors = [cell.floor_seconds for cell in alike if cell.floor_seconds]
+                lowest = min(times) / _DEEPEST_FLOOR
+                floors = [max(cell.floor_seconds, lowest) for cell in alike if cell.floor_seconds]
                 log_axis(axes, "y", times + floors, "wall clock", text.seconds)
                 used |= _draw_floors(axes, curves)
             else:

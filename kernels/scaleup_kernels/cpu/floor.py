@@ -16,14 +16,19 @@ _CYCLES_PER_WORD = 0.5
 _CHAINS = 12
 
 
-def read_once(block: Block, threads: int) -> int:
-    """The sum, modulo 2**64, of the 8-byte words of contiguous arrays."""
+def read_once(block: Block, threads: int, repeats: int = 1) -> int:
+    """The sum, modulo 2**64, of the 8-byte words of contiguous arrays.
+
+    With `repeats`, each thread reads its own share that many times, so that waking it counts for little.
+    """
     total = 0
     for array in block:
         words = array.nbytes // 8
         count, step = parts.plan(words, _CYCLES_PER_WORD, 8, threads)
+        if repeats > 1:
+            count, step = threads, max(1, -(-words // threads))
         shared = parts.new_shared()
-        arguments = np.frombuffer(array.ravel("K"), np.int64, words), step, shared
+        arguments = np.frombuffer(array.ravel("K"), np.int64, words), step, repeats, shared
         parts.run(partial(_kernel(), arguments), shared, min(threads, count), words * _CYCLES_PER_WORD)
         total += parts.checksum(shared)[0]
     return total % 2**64
@@ -58,12 +63,12 @@ def _multiply_add(code: Code, rounds: Value, step: Value, factor: Value, shared:
 
 @cache
 def _kernel() -> Kernel:
-    return generated(_read, "(i8[::1], i8, u8[::1])")
+    return generated(_read, "(i8[::1], i8, i8, u8[::1])")
 
 
-def _read(code: Code, words: Memory, step: Value, shared: Memory) -> None:
+def _read(code: Code, words: Memory, step: Value, repeats: Value, shared: Memory) -> None:
     total, rest = Variable(code.zeros(I64)), Variable(code.constant(0))
-    with parts.claim(code, shared, words.shape[0], step) as (_, start, stop):
+    with parts.claim(code, shared, words.shape[0], step) as (_, start, stop), code.loop(0, repeats):
         length = ((stop - start) // _STREAMS) & -LANES
         with code.loop(start, start + length, LANES) as i:
             for stream in range(_STREAMS):

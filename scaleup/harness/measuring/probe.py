@@ -17,10 +17,13 @@ Prepare = Callable[[], Callable[[], tuple[float, Floats]]]
 
 
 def alter(block: Rows, original: Rows, variant: int = 0) -> None:
-    """Put later rows in place of the first half. They are rows of the task's own, so any task can take them."""
-    for altered, rows in zip(block, original, strict=True):
+    """Put later rows in place of the first half. They are the task's own, so any task can take them.
+
+    Each array's come from another place, or rows that lie exactly on a plane would still lie on it.
+    """
+    for index, (altered, rows) in enumerate(zip(block, original, strict=True)):
         half = len(rows) // 2
-        altered[:half] = np.roll(rows, variant, axis=0)[len(rows) - half :]
+        altered[:half] = np.roll(rows, variant + index, axis=0)[len(rows) - half :]
 
 
 def probe(block: Rows, prepare: Prepare, usual_answer: Floats, usual_seconds: float) -> Probe:

@@ -22,6 +22,9 @@ from scaleup_kernels.block import Floats
 
 #: The peak is the best of a few visits, each to calls of about a millisecond.
 _PEAK_VISITS, _PEAK_OPERATIONS = 3, 30_000_000
+#: Little data is read many times over. Waking the threads would otherwise count, which a backend whose threads spin
+#: does not have to do.
+_IN_CACHE, _BYTES_A_READING, _MOST_REPEATS = 20 << 20, 200 << 20, 50_000
 
 
 class Referee:
@@ -77,14 +80,16 @@ class Referee:
 
         assert self._data
         problem = self._data.problem
-        read = partial(read_once, self._data.held or [touched(self._data.nbytes, problem.threads)], problem.threads)
-        if not self._data.held or self._data.nbytes < 1 << 20:
+        arrays = self._data.held or [touched(self._data.nbytes, problem.threads)]
+        repeats = min(_BYTES_A_READING // self._data.nbytes, _MOST_REPEATS) if self._data.nbytes <= _IN_CACHE else 1
+        read = partial(read_once, arrays, problem.threads, repeats)
+        if not self._data.held or repeats > 1:
             read()  # it may have to compile
         operations = self._task(problem).operations(problem)
         if problem.dtype == "float32":  # a vector holds twice as many
             operations /= 2
         arithmetic = operations / _peak(problem.threads) if operations else 0.0
-        return Floors(statistics.median(sample(read).seconds), arithmetic)
+        return Floors(statistics.median(sample(read).seconds) / repeats, arithmetic)
 
     def _task(self, problem: Problem) -> Task:
         reference = self._brief.tasks[problem.task]

@@ -14,7 +14,7 @@ from scaleup.harness.supervising.family import Family
 #: What is left to the rest of the machine, whatever the limit says. A worker can touch less than this between polls.
 _RESERVE = 512 << 20
 #: A worker's children are looked for this often, or when this much memory goes missing.
-_RESCAN_SECONDS, _RESCAN_BYTES = 0.5, 32 << 20
+_RESCAN_SECONDS, _RESCAN_BYTES = 0.1, 32 << 20
 
 
 class MachineFull(Failure):
