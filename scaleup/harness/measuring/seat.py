@@ -63,6 +63,8 @@ class Seat:
         self._reported = 0
         self._details: dict[str, str] = {}
         self._decodes_slowly = True
+        #: What the last visit took and freed again. The first visit follows the first call at once.
+        self._temporary_bytes = 0
 
         announce(self._untimed)
         from_the_start = peak.OwnPeak()
@@ -81,7 +83,6 @@ class Seat:
         del reply
         self._start_up_bytes = self._placed_bytes + during.bytes()
         peak.trim()
-        self._temporary_bytes = during.freed_bytes()
 
     def visit(self, calls: int | None) -> Findings:
         announce(self._untimed)

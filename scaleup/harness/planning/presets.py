@@ -13,7 +13,7 @@ from scaleup.harness.planning.quantities import items
 
 _DEFAULTS: Options = {
     "backends": [backend.name for backend in catalog.CPU],
-    "sizes": "1e2:1e8",
+    "sizes": "1e2:1e7,1e8",
     "features": [1, 8],
     "task": "ols",
     "dtype": "float64",
