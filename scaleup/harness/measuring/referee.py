@@ -1,6 +1,5 @@
 """The worker that makes a problem's data, knows its exact answer, and times its floor."""
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -89,7 +88,7 @@ class Referee:
         if problem.dtype == "float32":  # a vector holds twice as many
             operations /= 2
         arithmetic = operations / _peak(problem.threads) if operations else 0.0
-        return Floors(statistics.median(sample(read).seconds) / repeats, arithmetic)
+        return Floors(min(sample(read).seconds) / repeats, arithmetic)
 
     def _task(self, problem: Problem) -> Task:
         reference = self._brief.tasks[problem.task]
