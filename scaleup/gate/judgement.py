@@ -12,6 +12,7 @@ from scipy import special
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup.gate.cases import Case, Suite
+from scaleup.records.model import TELLING_READ_SECONDS
 
 Verdict = Literal["faster", "same", "slower", "ambiguous", "new", "vanished", "wrong", "less accurate", "more memory"]
 FAILING = ("slower", "vanished", "wrong", "less accurate", "more memory")
@@ -23,8 +24,6 @@ FEWEST_PAIRS = 4
 _FALSE_ALARM, _FALSE_CALM = 0.001, 0.05
 #: The spread of a log ratio between two processes, where it has to be assumed; and the least that is believed.
 _ASSUMED_NOISE, _LEAST_NOISE = 0.08, 0.05
-#: A shorter read of the data says nothing about the state of the machine.
-_TELLING_READ_SECONDS = 1e-3
 #: How much slower a neighbour that no counter shows can make a cell.
 _DEEPEST_SPELL = 1.95
 _LOST_DIGITS = 1.0
@@ -131,7 +130,7 @@ def _unpaired_verdict(base: Case, new: Case, threshold: float, margin: float) ->
         return "same"
     # Widely spread samples may not have shown their true minimum.
     doubt = margin + _looseness(base) + _looseness(new)
-    if base.read_seconds and new.read_seconds and base.read_seconds > _TELLING_READ_SECONDS:
+    if base.read_seconds and new.read_seconds and base.read_seconds > TELLING_READ_SECONDS:
         drift = math.log(new.read_seconds / base.read_seconds)
         if drift * change > 0:  # the machine itself has moved the same way
             doubt += abs(drift)

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from typing import TypeVar
 
 from scaleup import text
 from scaleup.errors import InputError
-from scaleup.records.model import BackendInfo, Run, TaskInfo
-
-Info = TypeVar("Info", BackendInfo, TaskInfo)
+from scaleup.records.model import Info, Run
 
 
 def grown(stored: Run, wanted: Run) -> Run:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict, TypeVar
 
 from scaleup import text
 from scaleup.records.problem import Axes, Problem
@@ -14,6 +14,8 @@ Placement = Literal["host", "device"]
 #: The library that holds a backend's data.
 RunsOn = Literal["numpy", "torch-cuda", "cupy", "rmm", "dask"]
 Model = Literal["linear", "network"]
+#: A shorter `read_seconds` varies too much to say anything about the machine.
+TELLING_READ_SECONDS = 1e-3
 
 
 class TableInfo(TypedDict):
@@ -114,6 +116,9 @@ class BackendInfo(Provenance):
 
     def solves(self, task: TaskInfo) -> bool:
         return self.model in task.models and (self.tasks is None or task.name in self.tasks)
+
+
+Info = TypeVar("Info", BackendInfo, TaskInfo)
 
 
 class Key(NamedTuple):

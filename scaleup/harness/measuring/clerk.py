@@ -5,16 +5,14 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Generic
 
 from scaleup.backends import registry
 from scaleup.harness.measuring import imports
-from scaleup.records.model import BackendInfo, TaskInfo
+from scaleup.records.model import BackendInfo, Info, TaskInfo
 from scaleup.records.problem import Problem
 from scaleup.references import Reference
 from scaleup.tasks import catalog
-
-Info = TypeVar("Info", BackendInfo, TaskInfo)
 
 
 @dataclass(frozen=True)

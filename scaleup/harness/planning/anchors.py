@@ -6,10 +6,7 @@ from dataclasses import replace
 
 from scaleup import text
 from scaleup.harness.planning import visits
-from scaleup.records.model import Cell
-
-#: A shorter read varies too much to say anything about the machine.
-_TELLING_READ_SECONDS = 1e-3
+from scaleup.records.model import TELLING_READ_SECONDS, Cell
 
 
 def leader(stored: Sequence[Cell], newcomer: Cell, loadable: Collection[str]) -> Cell | None:
@@ -35,7 +32,7 @@ def held_against_the_floor(newcomer: Cell, stored: Sequence[Cell]) -> Cell:
     then, now = next((cell.read_seconds for cell in alike), None), newcomer.read_seconds
     if not (then and now) or newcomer.peak_gpu_bytes is not None:
         return newcomer
-    has_moved = min(then, now) > _TELLING_READ_SECONDS and visits.is_far_apart(then, now)
+    has_moved = min(then, now) > TELLING_READ_SECONDS and visits.is_far_apart(then, now)
     return _marked(newcomer, "reading the data", then, now) if has_moved else newcomer
 
 

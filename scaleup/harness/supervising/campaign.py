@@ -41,8 +41,9 @@ class Campaign:
     def run(self, report: Callable[[], object]) -> None:
         budget = self._crew.budget
         while self._pending and budget.left > 0:
-            chosen = self._next_cells()
-            planned = [self._planned(cell) for cell in chosen]
+            room = self._ram_limit()
+            chosen = self._next_cells(room)
+            planned = [self._planned(cell, room) for cell in chosen]
             for cell in planned:
                 if cell.status != "ok":
                     self._store(cell)
@@ -53,10 +54,9 @@ class Campaign:
                 budget.rehearse(report)
         self._store_what_needs_no_time()
 
-    def _next_cells(self) -> list[Cell]:
+    def _next_cells(self, room: int) -> list[Cell]:
         if self._crew.budget.seconds == math.inf:
             return next(iter(self._pending.values()))
-        room = self._ram_limit()
 
         def cost(cell: Cell) -> float:
             planned = self._planned(cell, room)
@@ -88,14 +88,14 @@ class Campaign:
     def _screened(self, cell: Cell) -> Cell:
         return skips.screened(cell, self._backends[cell.backend], self._tasks[cell.task], self._writer.run.settings)
 
-    def _planned(self, cell: Cell, ram_limit: int | None = None) -> Cell:
+    def _planned(self, cell: Cell, ram_limit: int) -> Cell:
         """The cell with its predictions. Its status is still "ok" if it is to be tried."""
         cell = self._screened(cell)
         if cell.status != "ok":
             return cell
         data_in_ram = cell.placement == "host" and not self._backends[cell.backend].cluster
         time_limit = self._writer.run.settings.time_limit
-        return skips.forecast(cell, self._curves[cell.curve], time_limit, ram_limit or self._ram_limit(), data_in_ram)
+        return skips.forecast(cell, self._curves[cell.curve], time_limit, ram_limit, data_in_ram)
 
     def _anchored(self, cells: Sequence[Cell]) -> Iterator[Cell]:
         """Measure cells. If others of their run were measured at another time, its leader is timed beside them."""

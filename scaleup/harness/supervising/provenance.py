@@ -7,16 +7,13 @@ from dataclasses import replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import TypeVar
 
 from scaleup.errors import InputError
 from scaleup.harness.measuring.clerk import Description
 from scaleup.harness.messages import Imported
 from scaleup.harness.supervising import machine
-from scaleup.records.model import BackendInfo, Run, TaskInfo
+from scaleup.records.model import Info, Run
 from scaleup.references import Reference
-
-Info = TypeVar("Info", BackendInfo, TaskInfo)
 
 
 def traced(reference: Reference, described: Description[Info], files: Mapping[str, str]) -> Info:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from scaleup import text
 from scaleup.backends import registry
@@ -13,12 +12,10 @@ from scaleup.harness.messages import Failure
 from scaleup.harness.planning.names import distinct_names
 from scaleup.harness.supervising import machine, provenance
 from scaleup.harness.supervising.process import Worker
-from scaleup.records.model import BackendInfo, Run, Settings, TaskInfo
+from scaleup.records.model import BackendInfo, Info, Run, Settings, TaskInfo
 from scaleup.records.problem import Problem
 from scaleup.references import Reference
 from scaleup.tasks import catalog
-
-Info = TypeVar("Info", BackendInfo, TaskInfo)
 
 
 @dataclass(frozen=True)
