@@ -27,6 +27,8 @@ from scaleup_kernels import forks
 _BLOCK_BYTES = 1 << 20
 #: Blocks of a wide table are gathered until they have enough rows to be worth a pass, or take too much memory.
 _FEWEST_ROWS, _MOST_BLOCKS = 65_536, 16
+#: A sample needs only one block, and other threads should start early. So batches begin at one, and grow by this.
+_GROWTH = 1.5
 _RELEASE_SECONDS = 0.5
 
 
@@ -108,12 +110,12 @@ def _tables(
     try:
         with forks.postponed:  # Arrow sets up its thread pools here, under locks of its own
             reader = arrow_csv.open_csv(feed, *_options(encoding, dialect, feed))
-        batches = []
+        batches, most_blocks = [], 1.0
         for batch in reader:
             batches.append(batch)
-            if sum(map(len, batches)) >= _FEWEST_ROWS or len(batches) == _MOST_BLOCKS:
+            if sum(map(len, batches)) >= _FEWEST_ROWS or len(batches) >= most_blocks:
                 yield pa.Table.from_batches(batches)
-                batches = []
+                batches, most_blocks = [], min(_MOST_BLOCKS, most_blocks * _GROWTH)
         yield pa.Table.from_batches(batches, reader.schema)
     finally:
         # Arrow's threads read ahead and clean up in their own time. One that is at it when Python exits hangs the exit.
