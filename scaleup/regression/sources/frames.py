@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
@@ -89,9 +90,9 @@ def _pandas_column(column: pd.Series) -> _Column:
         is_in_place = _is_plain(chunks.type) and not chunks.null_count
         cuts = list(accumulate(map(len, chunks.chunks)))
         return _Column(lambda start, stop: arrow_numbers(chunks[start:stop]), is_in_place, cuts)
-    if dtype in READABLE and (dtype is column.dtype or not column.hasnans):
-        plain = column.to_numpy(dtype)
-        return _Column(lambda start, stop: plain[start:stop], True)
+    with suppress(ValueError):  # it has missing values
+        if dtype in READABLE and (plain := np.asarray(values, copy=False)).dtype in READABLE:
+            return _Column(lambda start, stop: plain[start:stop], True)
     return _Column(lambda start, stop: values[start:stop].to_numpy(np.float64, na_value=np.nan), False)
 
 
