@@ -9,7 +9,7 @@ from scaleup.regression.model import Model, PerResponse
 from scaleup.regression.solve import lapack
 from scaleup_kernels import forks
 from scaleup_kernels.block import Block, Flags, Floats, slices
-from scaleup_kernels.cpu.norms import squared_norms
+from scaleup_kernels.cpu.linear import Band, evaluate
 
 _VALUES_AT_A_TIME = 1 << 18
 
@@ -81,19 +81,26 @@ class Inference:
         weights[:, self._model.solution.elimination.order[: self._model.rank]] = self._inverse.T
         return weights
 
-    def leverage(self, block: Block, threads: int, out: Floats) -> None:
-        """The variance of the fitted value at each row, as a multiple of the noise's.
+    def bands(self, block: Block, level: float, of_new_rows: bool, threads: int, out: list[Floats]) -> None:
+        """The fitted values and their intervals' edges, into three arrays with a row for each response.
 
-        It is infinite at a row that breaks a dependence among the columns: the data says nothing about such rows.
+        They have no limit at a row that breaks a dependence among the columns: the data says nothing about such rows.
         """
-        elimination = self._model.solution.elimination
-        squared_norms(block, elimination.sums.frame(), self._whitening, threads, out)
+        elimination, table = self._model.solution.elimination, self._model.scaled
+        frame = elimination.sums.frame()
+        at_the_shifts = table[:, 0] + table[:, 1:] @ frame.shift[1 : self._count]
+        weights = np.ldexp(np.column_stack([at_the_shifts, table[:, 1:]]), self.response_exponent[:, None])
+        widths = self.quantile(level) * np.ldexp(self.sigma, self.response_exponent)
+        evaluate(block, frame, weights, threads, out, Band(self._whitening, float(of_new_rows), widths))
         if not elimination.dependent_places:
             return
+        _, lower, upper = out
         for start, piece in slices(block, _VALUES_AT_A_TIME):
             rows = np.column_stack([np.ones(len(piece[0])), *piece])
-            leverage = out[start : start + len(rows)]
-            leverage[self._breaks_a_dependence(rows, leverage)] = np.inf
+            shifted = rows * frame.scale[: self._count] - frame.shift[: self._count]
+            leverage = np.square(shifted @ self._whitening.T).sum(1)
+            unknown = start + np.flatnonzero(self._breaks_a_dependence(rows, leverage))
+            lower[:, unknown], upper[:, unknown] = -np.inf, np.inf
 
     def _breaks_a_dependence(self, stored_rows: Floats, leverage: Floats) -> Flags:
         elimination = self._model.solution.elimination

@@ -15,7 +15,6 @@ from scaleup.regression.sources.conversion import converted, names_of, selected
 from scaleup.regression.sources.source import Data, Schema
 from scaleup_kernels.block import Block, Floats, as_matrix, slices, to_host
 from scaleup_kernels.libraries import library_of
-from scaleup_kernels.threads import mapped
 
 #: What is converted at a time; and what is multiplied, for the result to be in cache when the intercept is added.
 _VALUES_AT_A_TIME, _VALUES_IN_PLACE = 1 << 18, 1 << 21
@@ -35,34 +34,16 @@ def predict(
     if not 0 < level < 1:
         raise InputError(f"level is {level!r}: give a probability, such as 0.95")
     given, table = _arranged(X, model.schema), model.coefficients()
-    mean = fitted_values(given, table[:, 1:], table[:, 0])
     if interval is None:
-        return model.arrays(mean.T).T
+        return model.arrays(fitted_values(given, table[:, 1:], table[:, 0]).T).T
     inference = get_inference()
     if np.isnan(inference.sigma).any():
         raise InputError("intervals are not valid for a fit with an active bound or with no residual freedom")
-    threads = host.default_threads()
-    leverage = np.empty(given.rows)
+    results = [np.empty((len(table), given.rows)) for _ in Prediction._fields]
     for span, block in _blocks(given):
-        inference.leverage(block, threads, leverage[span])
-    widths = inference.quantile(level) * np.ldexp(inference.sigma, inference.response_exponent)
-    lower = np.empty_like(mean)
-    upper = leverage[:, None] if len(widths) == 1 else np.empty_like(mean)  # fresh memory costs more than the rest
-
-    def bound(start: int) -> None:
-        span = slice(start, start + step)
-        variance = leverage[span] + 1 if interval == "prediction" else leverage[span]
-        with np.errstate(invalid="ignore"):
-            margin = np.sqrt(variance)[:, None] * widths
-        if not widths.all():  # where there is no noise, a row that breaks a dependence is still unknown
-            margin[np.isinf(variance)] = np.inf
-        np.subtract(mean[span], margin, out=lower[span])
-        np.add(mean[span], margin, out=upper[span])
-
-    step = max(1, _VALUES_AT_A_TIME // (2 * len(widths)))
-    starts = range(0, given.rows, step)
-    list(mapped(bound, starts, threads) if len(starts) > 1 else map(bound, starts))
-    return Prediction(*(model.arrays(values.T).T for values in (mean, lower, upper)))
+        out = [values[:, span] for values in results]
+        inference.bands(block, level, interval == "prediction", host.default_threads(), out)
+    return Prediction(*(model.arrays(values).T for values in results))
 
 
 def fitted_values(given: Columns, coef: Floats, intercept: float | Floats) -> Floats:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Floats
@@ -14,6 +15,7 @@ from scaleup_kernels.cpu import dither, parts
 from scaleup_kernels.cpu.layout import BY_ROW, Group, each_group
 from scaleup_kernels.cpu.variant import PRECISE, Variant
 from scaleup_kernels.frame import FrameMemory
+from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Operand, Value, Variable
 
 ROWS = 256
@@ -26,6 +28,23 @@ _SPARE = 8
 def allocate(size: int) -> Floats:
     """One thread's memory for a panel of `size` columns."""
     return np.empty((size + _SPARE) * (_STRIDE + 2) + 8)
+
+
+def run(
+    kernel: Kernel,
+    arguments: tuple[object, ...],
+    addressed: object,
+    size: int,
+    shared: NDArray[np.uint64],
+    threads: int,
+    cycles: float,
+) -> None:
+    """For a kernel whose last argument is a panel's memory. What it finds by address is kept alive while it runs."""
+
+    def work(_kept_alive: object = addressed) -> None:
+        kernel((*arguments, allocate(size)))
+
+    parts.run(work, shared, threads, cycles)
 
 
 class Panel:
@@ -62,6 +81,13 @@ class Panel:
         """Where to prefetch for this column; somewhere harmless for an index past the last."""
         entry = self._upcoming + (index < self._size).select(index, 0) * 2
         return entry[0], entry[1]
+
+    def prefetch(self, i: Value, vectors: int) -> None:
+        """The next panel's share that goes with these vectors of rows."""
+        with self._code.loop(1, self._size) as column:
+            address, step = self.upcoming(column)
+            for vector in range(vectors):
+                Memory.at(address + step * (i // LANES + vector), F64).prefetch()
 
     @contextmanager
     def each(self, start: Value, stop: Value, shared: Memory) -> Iterator[Value]:

@@ -43,13 +43,8 @@ def residuals(block: Block, frame: Frame, weights: Floats, threads: int) -> Resi
     cycles = size * (1 + responses / 8)
     count, step = parts.plan(rows, cycles, 64 * responses, threads)
     shared, out = parts.new_shared(), np.zeros((count, responses, _LAST + 1))
-    kernel = _kernel(kinds)
     arguments = table, rows, step, shared, frame.array, np.ascontiguousarray(weights), out
-
-    def work(_kept_alive: Block = block) -> None:
-        kernel((*arguments, panel.allocate(size)))
-
-    parts.run(work, shared, min(threads, count), rows * cycles)
+    panel.run(_kernel(kinds), arguments, block, size, shared, min(threads, count), rows * cycles)
     steps = out[:, :, _STEPS].sum(0) + ((out[1:, :, _FIRST] - out[:-1, :, _LAST]) ** 2).sum(0)
     powers = out[:, :, :_POWERS].sum(0).T
     return Residuals(rows, powers, steps, out[0, :, _FIRST], out[-1, :, _LAST], parts.checksum(shared))
