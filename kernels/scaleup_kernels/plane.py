@@ -13,9 +13,11 @@ import numpy as np
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Floats
+from scaleup_kernels.folding import MASS, PLANE
 from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.pairs import PairMatrix, PairVector, subtract_column
 from scaleup_kernels.simd import Code, Memory, Value, Variable
-from scaleup_kernels.sums import MASS, PLANE, PairMatrix, PairVector, Sums, subtract_column
+from scaleup_kernels.sums import Sums
 
 #: No value is expected farther from its shift than this many times its column's root mean square.
 _REACH = 2.0**16

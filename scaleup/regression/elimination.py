@@ -16,7 +16,8 @@ import numpy as np
 from scaleup.regression import cholesky, pivoting
 from scaleup_kernels.block import Floats, Integers
 from scaleup_kernels.cpu import parts
-from scaleup_kernels.sums import MASS, NOISE, PRECISE_ERROR, Sums
+from scaleup_kernels.folding import MASS, NOISE
+from scaleup_kernels.sums import PRECISE_ERROR, Sums
 from scaleup_kernels.threads import interruptibly
 
 #: Up to this many columns an elimination takes milliseconds, and nobody needs to stop it.

@@ -14,9 +14,10 @@ from typing import NamedTuple
 from scaleup_kernels import passes
 from scaleup_kernels.cpu import parts
 from scaleup_kernels.doubledouble import add, divide, multiply
+from scaleup_kernels.folding import MASS, NOISE, PLANE
 from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.pairs import PairMatrix, PairVector, subtract_rows
 from scaleup_kernels.simd import F64, I64, Code, Memory, Value, Variable
-from scaleup_kernels.sums import MASS, NOISE, PLANE, PairMatrix, PairVector, subtract_rows
 
 #: The fraction of a column's sum of squares that is within the noise of double-double elimination.
 _RESOLUTION = 1e-28

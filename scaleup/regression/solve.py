@@ -30,6 +30,8 @@ _FORECAST_MARGIN, _WORTHWHILE_GAIN = 1.5, 20
 _NOISE_OF_MANY_BLOCKS = 0.25
 #: Below this many columns, importing LAPACK takes longer than many eliminations in double-double.
 _LAPACK_FROM = 700
+#: With so few products for each value, moving the values is most of a pass, and the precise one costs little more.
+_FEW_FEATURES, _MANY_RESPONSES = 12, 500
 _LARGE_MATRIX = 500
 T = TypeVar("T")
 _FAST = FastPass()
@@ -70,6 +72,8 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
         return solution, precise_pass(first.head)
 
     first = _FAST if schema.responses == 1 else FastPass(head=1 + schema.features)
+    if schema.features <= _FEW_FEATURES and schema.responses >= _MANY_RESPONSES:
+        return accurately(source, attempt, precise_pass(first.head))
     if preview := source.preview():
         result = eliminate(preview.sums if intercept else preview.sums.unshifted(), precision, schema.responses)
         if _would_be_refined(result, preview.share):
@@ -112,10 +116,10 @@ def _about_the_fit(sums: Sums, result: Elimination) -> FastPass | None:
 def accurately(
     source: Source,
     attempt: Callable[[Measure[Sums], Sums, int], tuple[T, Measure[Sums] | None]],
-    first: FastPass = _FAST,
+    first: Measure[Sums] = _FAST,
 ) -> T:
     """What `attempt` makes of a pass, its sums and its dropped rows. It also names a better pass, if it needs one."""
-    measure = precise_pass(first.head) if source.costly else first
+    measure = precise_pass(first.head) if source.costly and isinstance(first, FastPass) else first
     while True:
         total = source.reduce(measure)
         if total.value is None:

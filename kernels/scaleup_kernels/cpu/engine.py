@@ -7,10 +7,11 @@ import numpy as np
 from scaleup_kernels.block import Block, Floats
 from scaleup_kernels.cpu import layout, narrow, panel, parts, shift, tiled
 from scaleup_kernels.cpu.variant import FAST, PRECISE, Variant
+from scaleup_kernels.folding import fold
 from scaleup_kernels.frame import Frame
 from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import LANES
-from scaleup_kernels.sums import FAST_ERROR, PRECISE_ERROR, Sums, fold, padded
+from scaleup_kernels.sums import FAST_ERROR, PRECISE_ERROR, Sums, padded
 
 #: Below this, a kernel compiled for one shape would save microseconds. A wider one takes longer to compile, and waits
 #: for the fourth power of its width.
@@ -19,12 +20,13 @@ _NO_EXTENTS = np.zeros((1, 2, 1))
 
 
 class CpuEngine:
-    __slots__ = ("_block", "_head", "_kinds", "_rows", "_size", "_table", "_threads")
+    __slots__ = ("_block", "_head", "_kinds", "_rows", "_size", "_table", "_threads", "_wanted")
 
     def __init__(self, block: Block, threads: int, head: int = 0) -> None:
         """With a `head`, the products between the columns from there on are not wanted."""
         self._block, self._threads, self._rows = block, threads, len(block[0])
         self._table, self._kinds, self._size = layout.describe(block)
+        self._wanted = head
         if head:
             head = -(-head // tiled.HEAD_STEP) * tiled.HEAD_STEP
         self._head = head if head and self._size > max(head, narrow.MOST_COLUMNS) else 0
@@ -70,5 +72,9 @@ class CpuEngine:
 
     def _work(self, kernel: Kernel, path: str, arguments: tuple[object, ...], extents: Floats) -> None:
         """One thread's. Through `self`, a helper keeps the arrays alive even if the caller is interrupted."""
+        if path == "narrow":
+            kernel(arguments)
+            return
         size = self._size
-        kernel(arguments if path == "narrow" else (*arguments, size, self._head or size, panel.allocate(size), extents))
+        head, wanted = (self._head, self._wanted) if self._head else (size, size)
+        kernel((*arguments, size, head, wanted, panel.allocate(size), extents))

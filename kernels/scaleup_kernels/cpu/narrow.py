@@ -12,10 +12,11 @@ from scaleup_kernels import doubledouble
 from scaleup_kernels.cpu import dither, parts
 from scaleup_kernels.cpu.layout import BY_COLUMN, BY_ROW, FIELDS, Group
 from scaleup_kernels.cpu.variant import Variant
+from scaleup_kernels.folding import note_block
 from scaleup_kernels.frame import FrameMemory
 from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.pairs import PairMatrix
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable, lane_sums
-from scaleup_kernels.sums import PairMatrix, note_block
 
 #: Beyond this, the ones included, the tiled kernel is nearly as fast and needs no compilation for each shape.
 MOST_COLUMNS = 34 if LANES == 8 else 26

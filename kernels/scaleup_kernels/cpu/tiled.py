@@ -15,9 +15,10 @@ from scaleup_kernels.cpu import dither, parts
 from scaleup_kernels.cpu.panel import ROWS, Panel
 from scaleup_kernels.cpu.variant import Variant
 from scaleup_kernels.doubledouble import Pair
+from scaleup_kernels.folding import note_block
 from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.pairs import PairMatrix
 from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable, lane_sums
-from scaleup_kernels.sums import PairMatrix, note_block
 
 #: 3 x LANES accumulators and their operands fill the register file, on AVX-512 and on AVX2 alike.
 _FAST_HEIGHT = 3
@@ -31,7 +32,7 @@ HEAD_STEP = _FAST_HEIGHT * LANES
 
 @cache
 def kernel(kinds: tuple[int, ...], variant: Variant) -> Kernel:
-    signature = "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, i8, f8[::1], f8[:, :, ::1])"
+    signature = "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, i8, i8, f8[::1], f8[:, :, ::1])"
     return generated(_tiled, signature, kinds, variant)
 
 
@@ -47,15 +48,19 @@ def _tiled(
     out: Memory,
     size: Value,
     head: Value,
+    wanted: Value,
     memory: Memory,
     extents: Memory,
 ) -> None:
-    """The precise kernel leaves each part's largest |z| in extents[part, 0], and keeps norms in extents[part, 1]."""
+    """Of the `head`, only the `wanted` rows are filled beyond it.
+
+    The precise kernel leaves each part's largest |z| in extents[part, 0], and keeps norms in extents[part, 1].
+    """
     panel = Panel(code, kinds, table, frame, size, memory, variant)
     precise = variant.is_precise
     height = 1 if precise else _FAST_HEIGHT
     # Bursts of prefetches stall, so this many tiles share a column's, which spreads them over the panel's whole time.
-    pace = ((head + 2 * LANES) * _STREAMS // (2 * LANES * height)).max(1)
+    pace = ((wanted + 2 * LANES) * _STREAMS // (2 * LANES * height)).max(1)
     with parts.claim(code, shared, rows, part_rows) as (part, start, stop), panel.each(start, stop, shared) as count:
         total, tiles_done = PairMatrix(out.row(part)), Variable(code.constant(0))
         peaks, norms = extents.row(part).row(0), extents.row(part).row(1)
@@ -103,7 +108,8 @@ def _tiled(
             beside = (size - head) + end
             with code.loop(0, beside, LANES) as place:
                 j = (place < end).select(place, place - end + head)
-                with code.loop((place < end).select(band.max(j - j % grid), band), end, height) as i:
+                top = (place < end).select(band.max(j - j % grid), band)
+                with code.loop(top, (place < end).select(end, end.min(wanted)), height) as i:
                     add_tile(i, j)
         with code.loop(head, size, LANES) as j:
             add_squares(j)

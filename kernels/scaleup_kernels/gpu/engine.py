@@ -11,10 +11,11 @@ import numpy as np
 from scaleup_kernels.block import Block, DeviceArray, Floats, as_matrix, columns_of, to_host
 from scaleup_kernels.cpu.engine import CpuEngine
 from scaleup_kernels.cpu.shift import SAMPLE_ROWS
+from scaleup_kernels.folding import fold
 from scaleup_kernels.frame import Frame
 from scaleup_kernels.gpu import portable
 from scaleup_kernels.gpu.arrays import namespace, on_device_of
-from scaleup_kernels.sums import FAST_ERROR, PRECISE_ERROR, Checksum, Sums, fold, padded
+from scaleup_kernels.sums import FAST_ERROR, PRECISE_ERROR, Checksum, Sums, padded
 
 if TYPE_CHECKING:
     import torch
