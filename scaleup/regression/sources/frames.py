@@ -133,6 +133,8 @@ def arrow_columns(data: pa.Table | pa.RecordBatch | pa.Array | pa.ChunkedArray, 
 
 def arrow_numbers(array: pa.Array | pa.ChunkedArray) -> Array:
     """With NaN for null. A view, unless it has nulls, several chunks or a type that the kernels do not read."""
+    if not len(array):  # Arrow would import pandas
+        return np.empty(0)
     if hasattr(array, "chunks"):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if array.null_count or not _is_plain(array.type):

@@ -19,6 +19,8 @@ from scaleup_kernels.threads import ahead
 _LABELS = re.compile(r"|unnamed:\d+(level\d+)?|indexlevel\d+|nulldaskindex|row\.?(names?|labels?)|\.\.\.1")
 #: These may be a quantity too, such as a price index.
 _PERHAPS_LABELS = re.compile(r"index|idx|level0|id|obs|row(id|no|nr|num|number)?")
+#: On so few, the precise pass takes less time than the reading of any file.
+_FEW_COLUMNS = 12
 
 
 def file_source(
@@ -57,7 +59,8 @@ def file_source(
         response_names=[table.names[index] for index in y_columns],
         left_out=left_out,
     )
-    return LocalSource(schema, lambda: ahead(table.chunks(columns, drop, threads)), drop, threads, table.costly)
+    costly = table.costly or len(columns) <= _FEW_COLUMNS
+    return LocalSource(schema, lambda: ahead(table.chunks(columns, drop, threads)), drop, threads, costly)
 
 
 def _default_features(table: Table, candidates: list[int]) -> tuple[list[int], dict[int, str]]:
