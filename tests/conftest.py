@@ -1,20 +1,28 @@
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
 
 import scaleup
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 
-settings.register_profile(
-    "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("quick")
+with suppress(ImportError):  # the tests for a real GPU run without it
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "quick",
+        derandomize=True,
+        max_examples=40,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("quick")
 
 
 @pytest.fixture

@@ -96,9 +96,9 @@ def test_a_close_fit_keeps_its_residual_sum(n, p, order, intercept):
 def test_a_value_beyond_a_planes_reach_is_noticed():
     X, y = noisy(5000, 2)
     plane = Plane.through(np.array([2.0, 1, 1]), passes.summed([X, y], 1))
-    assert passes.FastPass(plane).on_host([X, y], 1)
+    assert passes.Pass(plane=plane).attempt([X, y], 1)
     X[4000] = 1e12
-    assert passes.FastPass(plane).on_host([X, y], 1) is None
+    assert passes.Pass(plane=plane).attempt([X, y], 1) is None
 
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.9])

@@ -1,12 +1,12 @@
-"""On a real GPU."""
+"""On a real GPU. These need nothing but scaleup's own libraries, pytest, torch and CuPy."""
 
 import numpy as np
 import pytest
 import torch
+from blocks import SHAPES, agrees_with_the_cpu, block_of, weights_for
 from numpy.testing import assert_allclose
 from oracles import LINE_X, LINE_Y, digits, noisy, same_fit
 from scipy.linalg import hadamard
-from test_gpu_logic import SHAPES, agrees_with_the_cpu, block_of
 
 import scaleup
 from scaleup.backends import catalog
@@ -31,6 +31,28 @@ def test_sums(on_gpu, shape, dtype, order):
         first, second = (summed([on_gpu(array) for array in block], 1, precise) for _ in range(2))
         agrees_with_the_cpu(first, block)
         assert first.gram.tobytes() == second.gram.tobytes()
+        assert first.path.startswith("triton"), first.fallback
+
+
+@pytest.mark.parametrize("features", [3, 40])
+@pytest.mark.parametrize("has_triton", [True, False])
+def test_weights_and_the_portable_path(monkeypatch, on_gpu, features, has_triton):
+    if not has_triton:
+        monkeypatch.setattr("scaleup_kernels.gpu.engine._has_triton", lambda: False)
+    block = block_of(100_003, features, 1, "float64", "C")
+    for precise in (False, True):
+        agrees_with_the_cpu(summed([on_gpu(array) for array in block], 1, precise), block)
+    block.append(weights_for(block))
+    agrees_with_the_cpu(summed([on_gpu(array) for array in block], 1, is_weighted=True), block, is_weighted=True)
+
+
+@pytest.mark.parametrize("features", [8, 32, 128])
+def test_a_close_fit_is_refined_about_a_plane(on_gpu, features):
+    X, y = noisy(200_000, features, noise=1e-10)
+    fit, on_cpu = scaleup.fit(on_gpu(X), on_gpu(y)), scaleup.fit(X, y)
+    assert fit.path == "triton", fit.fallback
+    assert_allclose(fit.coef, on_cpu.coef, rtol=1e-12)
+    assert_allclose(fit.rss, on_cpu.rss, rtol=1e-6)
 
 
 def test_the_callers_data(on_gpu):
@@ -88,7 +110,8 @@ def test_every_gpu_backend(tmp_path):
 
 def test_the_gpu_limit_costs_one_cell(tmp_path):
     run = scaleup.sweep("torch-lstsq-gpu", [1e3, 1e7], [3], gpu_limit="500MB", out=tmp_path, progress=False)
-    assert [cell.status for cell in run.cells] == ["ok", "oom"] * 2
+    statuses = {(cell.n, cell.placement): cell.status for cell in run.cells}
+    assert statuses == {(n, place): "ok" if n == 1000 else "oom" for n in (1000, 10**7) for place in ("device", "host")}
 
 
 @pytest.mark.huge

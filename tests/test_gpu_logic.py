@@ -1,4 +1,4 @@
-"""The GPU code as far as it can be checked without a GPU."""
+"""The portable path, streaming and the harness, as far as they can be checked without a GPU."""
 
 import os
 import subprocess
@@ -11,6 +11,7 @@ import nbformat
 import numpy as np
 import pytest
 import torch
+from blocks import agrees_with_the_cpu, block_of, weights_for
 from conftest import ROOT
 from oracles import digits, noisy, same_fit
 from test_kernels import errors
@@ -20,88 +21,12 @@ from scaleup.harness.measuring.runtimes.gpu import GpuRuntime
 from scaleup.harness.measuring.seat import Seat
 from scaleup.harness.planning import outcomes, visits
 from scaleup.records.model import Cell
+from scaleup.records.problem import Problem
 from scaleup.regression.fitting import fit_source
 from scaleup.regression.sources.held import source_of
 from scaleup.tasks.data import Data
 from scaleup.tasks.ols import OLS
 from scaleup_kernels.passes import summed
-
-INTERPRETING = os.environ.get("TRITON_INTERPRET") == "1"
-#: Ragged tails, odd feature counts, several tiles and several responses, as (rows, features, responses).
-SHAPES = [
-    (20_011, 1, 1),
-    (2500, 2, 1),
-    (1501, 3, 1),
-    (1100, 8, 1),
-    (601, 5, 3),
-    (530, 17, 1),
-    (300, 33, 2),
-    (290, 131, 1),
-]
-
-
-def block_of(n, p, k, dtype, order):
-    data = (np.random.default_rng(n).normal(size=(n, p + k)) + 3).astype(dtype)
-    return [np.array(data[:, :p], order=order), data[:, p].copy() if k == 1 else np.array(data[:, p:], order=order)]
-
-
-def agrees_with_the_cpu(sums, block):
-    cpu = summed(block, 1, True).shifted(sums.shift)
-    scale = np.sqrt(np.outer(sums.mass, sums.mass))
-    assert (np.abs((sums.gram - cpu.gram).sum(0)) <= 2 * sums.error * scale).all() and sums.checksum == cpu.checksum
-
-
-def test_triton_under_its_interpreter(monkeypatch):
-    pytest.importorskip("triton", "3.7")  # older interpreters fail with a current NumPy
-    if not INTERPRETING:  # the switch is read when Triton is imported
-        command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_triton_under_its_interpreter"]
-        done = subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout
-        return
-    for shape in SHAPES:
-        if shape[1] > 3:  # fewer and larger programs, which the interpreter runs one by one
-            monkeypatch.setattr("scaleup_kernels.gpu.launch._GROUP", 2)
-            monkeypatch.setattr("scaleup_kernels.gpu.launch._SPAN", 2048)
-        for dtype, order in [("float64", "C"), ("float32", "F"), ("float32", "C"), ("float64", "F")]:
-            block = block_of(*shape, dtype, order)
-            sums = summed([torch.from_numpy(array) for array in block], 1, False)
-            assert sums.path == "triton"
-            agrees_with_the_cpu(sums, block)
-
-
-@pytest.mark.parametrize("capability", [75, 80, 89, 90])
-def test_triton_compiles(capability):
-    triton = pytest.importorskip("triton")
-    from triton.backends.compiler import GPUTarget
-    from triton.compiler import ASTSource
-
-    from scaleup_kernels.gpu import kernel, launch
-
-    def compile_(function, pointers, constants, warps):
-        signature = {
-            name: "constexpr" if name in constants else pointers.get(name, "i32") for name in function.arg_names
-        }
-        source = ASTSource(function, signature, constants)
-        return triton.compile(source, GPUTarget("cuda", capability, 32), {"num_warps": warps}).asm
-
-    for features, columns, dtype, diagonal in [
-        (1, 1, 64, True),
-        (8, 8, 32, True),
-        (30, 32, 64, True),
-        (128, 128, 64, False),
-    ]:
-        shape = launch.Shape.of(columns)
-        pointers = dict.fromkeys(("x", "y", "last"), f"*fp{dtype}") | {
-            "shift": "*fp64",
-            "totals": "*fp64",
-            "checksums": "*i64",
-        }
-        constants = shape.constants(features, columns, diagonal) | {"x_across": 1}
-        made = compile_(kernel.accumulate, pointers, constants, shape.warps)
-        assert made["cubin"] and ("mma.sync" in made["ptx"] or columns == 1 or capability not in (80, 90))
-    assert compile_(kernel.combine, {"totals": "*fp64", "out": "*fp64"}, {"HALF": 320, "GROUP": 128, "SPAN": 8}, 4)[
-        "cubin"
-    ]
 
 
 @pytest.mark.parametrize("precise", [False, True])
@@ -112,7 +37,22 @@ def test_the_portable_path(monkeypatch, shape, precise):
     block[0] += 1e8
     sums = summed([torch.from_numpy(array) for array in block], 1, precise)
     assert sums.path.startswith("portable") and errors(sums, np.column_stack(block)) < sums.error
-    assert sums.checksum == summed(block, 1, False).checksum
+    assert "kernels need" in sums.fallback
+
+
+def test_the_portable_path_with_weights():
+    block = block_of(5003, 3, 1, "float32", "C")
+    block.append(weights_for(block))
+    sums = summed([torch.from_numpy(array) for array in block], 1, is_weighted=True)
+    assert sums.path == "portable"
+    agrees_with_the_cpu(sums, block, is_weighted=True)
+
+
+@pytest.mark.parametrize("offset", [0, 1e4, 1e9])
+def test_the_portable_path_averages_out_the_errors_of_repeated_values(offset):
+    data = np.tile(np.random.default_rng(0).normal(size=(4, 3)) + offset, (30_000, 1))
+    sums = summed([torch.from_numpy(data)], 1)
+    assert errors(sums, data) < 2 * sums.error and (offset > 1e6 or (sums.noise < sums.mass / 10)[1:4].all())
 
 
 @pytest.mark.parametrize(("condition", "scale"), [(1, 1), (1e8, 1), (1, 1e200)])
@@ -187,9 +127,10 @@ def test_the_harness_on_an_asynchronous_device(monkeypatch, placement, work, sta
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_without_a_gpu(tmp_path):
+@pytest.mark.parametrize("target", ["bench-gpu", "gpu-check"])
+def test_without_a_gpu(tmp_path, target):
     done = subprocess.run(
-        ["make", "bench-gpu", f"VENV={tmp_path}/venv", f"PYTHON={sys.executable}"],
+        ["make", target, f"VENV={tmp_path}/venv", f"PYTHON={sys.executable}"],
         cwd=ROOT,
         capture_output=True,
         text=True,
@@ -210,3 +151,53 @@ def test_the_notebook_with_the_cpu_preset(tmp_path, monkeypatch):
     plot, table = (output.data for output in notebook.cells[4].outputs)
     assert "image/png" in plot and "numpy-normal" in table["text/plain"] and list(tmp_path.glob("bench-cpu-*.zip"))
     assert not (tmp_path / "scaleup-checkout/.venv").exists()
+
+
+def test_starting_a_gpus_libraries_is_charged_to_no_cell(monkeypatch, sweep):
+    """The supervisor takes the backend for a GPU's, and its worker keeps the data on the host."""
+
+    def fit(X, y, loaded=[]):  # noqa: B006
+        loaded[:] = loaded or [np.ones(40_000_000)]
+        return np.polyfit(X[:, 0], y, 1).tolist()
+
+    monkeypatch.setattr("scaleup.records.model.BackendInfo.on_gpu", True)
+    monkeypatch.setattr("scaleup.records.model.BackendInfo.placements", ["host"])
+    monkeypatch.setattr("scaleup.harness.supervising.machine.gpu", lambda: ("a card", "1", "16 GB"))
+    (cell,) = sweep(fit, [1000], ram_limit="200MB").cells
+    assert cell.status == "ok" and cell.peak_ram_bytes < 50e6
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+
+
+def test_the_check_goes_on_past_a_failure_and_keeps_everything(bench, tmp_path):
+    from gpu_check import Step, check
+
+    steps = [
+        Step("fails", ["-c", "print('begun'); 1 / 0"], 60),
+        Step("hangs", ["-c", "import time; time.sleep(99)"], 0.5),
+        Step("works", ["-c", "print('figures')"], 60),
+    ]
+    assert not check(steps, tmp_path) and check(steps[2:], tmp_path / "again")
+    assert all(words in (tmp_path / "fails.txt").read_text() for words in ("begun", "ZeroDivisionError"))
+    assert (tmp_path / "works.txt").read_text() == "figures\n"
+    assert "stopped" in (tmp_path / "summary.txt").read_text().splitlines()[1]
+
+
+def test_the_speed_table_with_the_cpu_in_a_gpus_place(bench):
+    from gpu_speed import measure
+
+    calls = {"fused": lambda X, y: scaleup.fit(X, y), "peer": lambda X, y: torch.linalg.lstsq(X, y), "broken": None}
+    found = measure(Problem(20_000, 2, pattern="typical"), calls, QueueingDevice(), lambda *_: 0.001)
+    assert found.peer == "peer" and found.digits > 12 and found.seconds > 0
+
+
+def test_the_tests_for_a_gpu_need_only_pytest_and_torch():
+    absent = ["hypothesis", "xdist", "nbclient", "nbformat", "polars", "pandas", "pyarrow", "dask", "sklearn", "bs4"]
+    script = f"import sys, pytest; sys.modules.update(dict.fromkeys({absent})); sys.exit(pytest.main(sys.argv[1:]))"
+    command = [sys.executable, "-c", script, "--collect-only", "tests/test_gpu.py"]
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

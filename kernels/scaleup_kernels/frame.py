@@ -5,7 +5,7 @@ import numpy as np
 from scaleup_kernels.block import Floats
 from scaleup_kernels.simd import Memory
 
-_SHIFT, _SCALE, _SPREAD, _PLANE = range(4)
+SHIFT, SCALE, SPREAD, PLANE = range(4)
 
 
 class Frame:
@@ -15,21 +15,21 @@ class Frame:
 
     def __init__(self, columns: int) -> None:
         self.array = np.zeros((4, columns))
-        self.shift: Floats = self.array[_SHIFT]
+        self.shift: Floats = self.array[SHIFT]
 
     @property
     def scale(self) -> Floats:
-        return self.array[_SCALE]  # type: ignore[no-any-return]
+        return self.array[SCALE]  # type: ignore[no-any-return]
 
     @property
     def spread(self) -> Floats:
         """How far from the shift the sample that chose it reaches."""
-        return self.array[_SPREAD]  # type: ignore[no-any-return]
+        return self.array[SPREAD]  # type: ignore[no-any-return]
 
     @property
     def plane(self) -> Floats:
         """The weights of a `Plane`, and in the last place its offset."""
-        return self.array[_PLANE]  # type: ignore[no-any-return]
+        return self.array[PLANE]  # type: ignore[no-any-return]
 
     def __reduce__(self) -> tuple[object, ...]:
         return _restored, (self.array,)
@@ -45,8 +45,8 @@ class FrameMemory:
     """Generated code's view of a frame's array."""
 
     def __init__(self, memory: Memory) -> None:
-        self.shift = memory.row(_SHIFT)
-        self.scale = memory.row(_SCALE)
-        self.spread = memory.row(_SPREAD)
-        self.plane = memory.row(_PLANE)
+        self.shift = memory.row(SHIFT)
+        self.scale = memory.row(SCALE)
+        self.spread = memory.row(SPREAD)
+        self.plane = memory.row(PLANE)
         self.plane_offset = self.plane[memory.shape[1] - 1]

@@ -1,16 +1,22 @@
 """The two passes, for a block on any device. Engines do the arithmetic; this decides the frame that they do it in."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from functools import reduce
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from scaleup_kernels.block import Block, Floats, Integers, as_matrix, slices, to_host
+from scaleup_kernels.block import Block, Floats, Integers, as_matrix, columns_of, slices, to_host
 from scaleup_kernels.cpu.engine import CpuEngine
 from scaleup_kernels.cpu.variant import Variant
 from scaleup_kernels.frame import Frame
 from scaleup_kernels.plane import Plane
 from scaleup_kernels.sums import Sums
+
+if TYPE_CHECKING:
+    from scaleup_kernels.gpu.engine import GpuEngine
+
+Engine: TypeAlias = "CpuEngine | GpuEngine"
 
 #: Between these magnitudes, products and their rounding errors neither overflow nor underflow.
 SMALLEST, LARGEST = 2.0**-200, 2.0**200
@@ -18,76 +24,89 @@ SMALLEST, LARGEST = 2.0**-200, 2.0**200
 _ALWAYS_PRECISE_ROWS = 256
 #: A column whose sample reaches this share of its shift is likely to have values at half or twice the shift.
 _SAFE_SPREAD = 0.125
-_SCAN_VALUES = 1 << 20
+_SCAN_VALUES, _COPY_VALUES = 1 << 20, 1 << 22
 
 
-class Engine(Protocol):
-    def sample(self, is_dithered: bool = False) -> Frame:
-        """A frame chosen from a few rows."""
-
-    def fast(self, frame: Frame) -> Sums:
-        """Products rounded to float64. Every scale is one."""
-
-    def precise(self, frame: Frame) -> tuple[Sums, Floats]:
-        """Exact products, and each column's largest shifted magnitude."""
+class BadValueError(ValueError):
+    """The block has a NaN, an infinity, or a weight that is negative or over `LARGEST`."""
 
 
-class NotFiniteError(ValueError):
-    def __init__(self, row: int, column: int, value: float) -> None:
-        super().__init__(row, column, value)
-        self.row, self.column, self.value = row, column, value
-
-
-def summed(block: Block, threads: int, precise: bool = False, head: int = 0) -> Sums:
-    """One pass over a block that has rows. Raises `NotFiniteError` for its first NaN or infinity.
+def summed(block: Block, threads: int, precise: bool = False, head: int = 0, is_weighted: bool = False) -> Sums:
+    """One pass over a block that has rows, and whose last array may be their weights. Raises `BadValueError`.
 
     If `head` is given, the products between the columns from there on may be left out.
     """
     precise = precise or len(block[0]) <= _ALWAYS_PRECISE_ROWS
-    engine: Engine
-    if isinstance(block[0], np.ndarray):
-        engine = CpuEngine(block, threads, head)
-    else:
-        from scaleup_kernels.gpu.engine import GpuEngine
-
-        engine = GpuEngine(block)
+    if precise and is_weighted:
+        return _precise_and_weighted(block, threads, head)
+    engine = _engine(block, threads, head, is_weighted)
     frame = engine.sample(not precise)
     if not precise:
         sums = engine.fast(frame)
-        if sums.is_finite:
+        if sums and sums.is_finite:
             return sums
+        if is_weighted:
+            return _precise_and_weighted(block, threads, head)
     return _precise(engine, block, frame, overflows=not precise)
 
 
+def _engine(block: Block, threads: int, head: int, is_weighted: bool) -> Engine:
+    if isinstance(block[0], np.ndarray):
+        return CpuEngine(block, threads, head, is_weighted)
+    from scaleup_kernels.gpu.engine import GpuEngine
+
+    return GpuEngine(block, is_weighted)
+
+
 @dataclass(frozen=True)
-class FastPass:
+class Pass:
     """It can be sent to where the data lies."""
 
-    plane: Plane | None = None
+    is_precise: bool = False
     head: int = 0
+    is_weighted: bool = False
+    #: For a fast pass.
+    plane: Plane | None = None
 
     def __call__(self, block: Block, threads: int) -> Sums:
-        if self.plane is None:
-            return summed(block, threads, False, self.head)
-        return self.on_host(block, threads) or summed(block, threads, precise=True)
+        if self.plane and (sums := self.attempt(block, threads)):
+            return sums
+        return summed(block, threads, self.is_precise or self.plane is not None, self.head, self.is_weighted)
 
-    def on_host(self, block: Block, threads: int, skips_missing: bool = False, leading_rows: int = 0) -> Sums | None:
-        """It can also pass over the rows that have a NaN, or stop after the first rows.
+    def attempt(self, block: Block, threads: int, skips_missing: bool = False, leading_rows: int = 0) -> Sums | None:
+        """The fast pass alone. On the host it can also pass over the rows that have a NaN, or stop after the first.
 
-        None for few rows or a GPU's arrays, for a value that is not finite or beyond the plane's reach, or for no rows.
+        None for few rows, for a value that is not finite or beyond the plane's reach, and if no row counts.
         """
-        if len(block[0]) <= _ALWAYS_PRECISE_ROWS or not isinstance(block[0], np.ndarray):
+        if self.is_precise or len(block[0]) <= _ALWAYS_PRECISE_ROWS:
             return None
-        engine, plane = CpuEngine(block, threads, self.head), self.plane
-        frame = engine.sample(is_dithered=True)
-        if plane:
-            frame.plane[: len(plane.weights)], frame.plane[-1] = plane.weights, plane.offset
-        sums = engine.fast(frame, Variant(False, plane is not None, skips_missing), leading_rows)
-        if not sums.is_finite or (plane and not plane.restore(sums)):
+        engine, plane = _engine(block, threads, self.head, self.is_weighted), self.plane
+        variant = Variant(has_plane=plane is not None, skips_missing=skips_missing)
+        sums: Sums | None = None
+        if isinstance(engine, CpuEngine):
+            frame = engine.sample(is_dithered=True)
+            sums = engine.fast(plane.entered(frame) if plane else frame, variant, leading_rows)
+        elif plane and not skips_missing:
+            sums = engine.fast(plane.frame(), variant)
+        if not (sums and sums.is_finite and sums.rows):
             return None
-        whole_rows = round(sums.gram.item(0))
-        sums.rows, sums.skipped = whole_rows, sums.rows - whole_rows
-        return sums if whole_rows else None
+        return sums if not plane or plane.restore(sums) else None
+
+
+def _precise_and_weighted(block: Block, threads: int, head: int) -> Sums:
+    """On the host, and without the rows of weight zero, whose values may be anything."""
+    if isinstance(block[0], np.ndarray) and 0 < block[-1].min() <= float(block[-1].max()) < LARGEST:
+        engine = CpuEngine(block, threads, head, is_weighted=True)
+        return _precise(engine, block[:-1], engine.sample(), overflows=False)
+    parts = [Sums.of_no_rows(sum(map(columns_of, block)))]
+    for _, piece in slices(block, _COPY_VALUES):
+        weights = to_host(piece[-1]).astype(np.float64).ravel()
+        if not ((weights >= 0) & (weights < LARGEST)).all():
+            raise BadValueError
+        if weights.any():
+            parts.append(_precise_and_weighted([to_host(array)[weights > 0] for array in piece], threads, head))
+            parts = [reduce(Sums.merged, parts)]
+    return parts[0]
 
 
 def _precise(engine: Engine, block: Block, frame: Frame, overflows: bool) -> Sums:
@@ -134,13 +153,11 @@ def _scale_to_one(frame: Frame, block: Block) -> Integers:
 
 
 def largest_magnitudes(block: Block) -> Floats:
-    """Each column's. Raises `NotFiniteError` for the first NaN or infinity."""
-    largest = []
-    for start, piece in slices(block, _SCAN_VALUES):
-        values = np.hstack([as_matrix(to_host(array)) for array in piece], dtype=np.float64)
-        finite = np.isfinite(values)
-        if not finite.all():
-            row, column = divmod(int(finite.argmin()), values.shape[1])
-            raise NotFiniteError(start + row, column, float(values[row, column]))
-        largest.append(np.abs(values).max(0))
-    return np.asarray(np.max(largest, axis=0))
+    """Each column's. Raises `BadValueError` if one is not finite."""
+    largest = np.zeros(sum(map(columns_of, block)))
+    for _, piece in slices(block, _SCAN_VALUES):
+        values = np.vstack([as_matrix(to_host(array)).T for array in piece], dtype=np.float64)
+        largest = np.maximum(largest, np.abs(values, order="C").max(1))
+        if not np.isfinite(largest).all():
+            raise BadValueError
+    return largest

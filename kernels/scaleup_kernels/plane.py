@@ -14,6 +14,7 @@ import numpy as np
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Floats
 from scaleup_kernels.folding import MASS, PLANE
+from scaleup_kernels.frame import Frame
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.pairs import PairMatrix, PairVector, subtract_column
 from scaleup_kernels.simd import Code, Memory, Value, Variable
@@ -30,19 +31,30 @@ class Plane:
     #: Times a row as it is stored, the one first, these give its residual. The last is 1.
     weights: Floats
     offset: float
+    #: The shifts of the pass that found it. A GPU takes them again, which spares it a wait.
+    shift: Floats
 
     @staticmethod
     def through(coefficients: Floats, sums: Sums) -> "Plane":
         """From the intercept and the slopes that the sums gave."""
         weights = np.append(-coefficients, 1.0)
-        reach = np.abs(sums.shift) + _REACH * np.sqrt(sums.mass / sums.rows)
-        return Plane(weights, _CHOSEN_MARGIN * float(np.abs(weights) @ reach[: sums.size]))
+        reach = np.abs(sums.shift) + _REACH * np.sqrt(sums.mass / sums.weight)
+        return Plane(weights, _CHOSEN_MARGIN * float(np.abs(weights) @ reach[: sums.size]), sums.shift)
+
+    def entered(self, frame: Frame) -> Frame:
+        frame.plane[: len(self.weights)], frame.plane[-1] = self.weights, self.offset
+        return frame
+
+    def frame(self) -> Frame:
+        frame = Frame(len(self.shift))
+        frame.shift[:] = self.shift
+        return self.entered(frame)
 
     def restore(self, sums: Sums) -> bool:
         """Turn sums of the residual back into sums of the column. False if some value may have been out of reach."""
         sums.scales[PLANE, : sums.size] = self.weights
         _restoring_kernel()((sums.gram, sums.shift, sums.scales, np.zeros((2, len(sums.shift))), sums.size))
-        largest = np.abs(sums.shift) + np.sqrt(sums.mass)
+        largest = np.abs(sums.shift) + np.sqrt(sums.mass * (sums.rows / sums.weight))
         return bool(_LEAST_MARGIN * (np.abs(self.weights) @ largest[: sums.size]) < self.offset)
 
 

@@ -51,6 +51,7 @@ class Value:
     __mod__ = _operator("frem", "srem")
     __and__ = _operator("", "and_")
     __or__ = _operator("", "or_")
+    __rshift__ = _operator("", "ashr")
     __lt__ = _operator("fcmp_ordered", "icmp_signed", "<")
     __gt__ = _operator("fcmp_ordered", "icmp_signed", ">")
     __ge__ = _operator("fcmp_ordered", "icmp_signed", ">=")
@@ -96,6 +97,9 @@ class Value:
 
     def sqrt(self) -> Value:
         return self._call("sqrt")
+
+    def log(self) -> Value:
+        return self._call("log")
 
     def select(self, then: Value, otherwise: Operand) -> Value:
         return Value(self.builder, self.builder.select(self.raw, *then.matched(otherwise)))

@@ -2,7 +2,8 @@
 
 Column 0 is a column of ones; the block's columns follow. Column j enters as z_j = x_j / 2**exponent_j - shift_j, and
 `gram` holds every sum of z_i * z_j. Its first row is therefore the count and the column sums, and eliminating that row
-centres the rest. The shift lies near the column's mean, so that centring cancels no digits.
+centres the rest. The shift lies near the column's mean, so that centring cancels no digits. With weights, each term is
+multiplied by its row's.
 
 Products between responses are never needed. With many, a pass keeps only the matrix's *head*: its first rows, and under
 those one row with the remaining columns' sums of squares.
@@ -33,6 +34,7 @@ def padded(size: int) -> int:
 
 @dataclass(slots=True)
 class Sums:
+    #: Without those of weight zero.
     rows: int
     #: The number of columns, with the ones.
     size: int
@@ -45,13 +47,29 @@ class Sums:
     exponent: Integers | None
     #: The error of a sum, as a fraction of sqrt(noise_i * noise_j).
     error: float
-    checksum: Checksum
+    #: None from a GPU, and with weights.
+    checksum: Checksum | None
     #: The kernel that ran.
     path: str
     #: How many rows the head has, or 0 if the matrix is whole.
     head: int = 0
     #: The rows with a NaN that the kernel passed over. The checksum covers them too.
     skipped: int = 0
+    #: The sum of the logarithms of the rows' weights.
+    log_weight: float = 0.0
+    #: Why a GPU's kernels did not run, if they did not.
+    fallback: str = ""
+
+    @staticmethod
+    def of_no_rows(size: int) -> "Sums":
+        side = padded(size)
+        gram, scales = fold(np.zeros((1, 2, side, side)), size)
+        return Sums(0, size, gram, np.zeros(side), scales, None, PRECISE_ERROR, None, "precise")
+
+    @property
+    def weight(self) -> float:
+        """Of all rows together. Without weights, their number."""
+        return self.gram.item(0)
 
     @property
     def mass(self) -> Floats:
@@ -114,13 +132,15 @@ class Sums:
 
     def centred(self) -> tuple[Floats, Floats]:
         """The columns' means, and their sums of products about those, in scaled units and without the ones."""
-        mean = self.shift + self.gram[0, 0] / self.rows
+        mean = self.shift + self.gram[0, 0] / self.weight
         mean[0] = 0
         gram = self.shifted(mean).gram[0, : self.size, : self.size]
-        return mean[1 : self.size], gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:] / self.rows)
+        return mean[1 : self.size], gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:] / self.weight)
 
     def merged(self, later: "Sums") -> "Sums":
         """The sums of these rows followed by the later ones."""
+        if not (self.rows and later.rows):  # their shifts would mean nothing
+            return self if self.rows else later
         first, later = self.whole(), later.whole()
         if first.exponent is not None or later.exponent is not None:
             exponent = _common_exponent(first, later)
@@ -131,13 +151,17 @@ class Sums:
         # Two chunks may be alike, dithers and all, so their errors are not taken to average out.
         scales[NOISE] = first.noise * (first.error / error) + later.noise * (later.error / error)
         scales[PLANE] = (first if first.error == error else later).scales[PLANE]
+        checksum = None
+        if first.checksum and later.checksum:
+            checksum = join_checksums(first.checksum, first.rows + first.skipped, later.checksum)
         return replace(
             first,
             rows=first.rows + later.rows,
             gram=fold(parts, self.size)[0],
             scales=scales,
             error=error,
-            checksum=join_checksums(first.checksum, first.rows + first.skipped, later.checksum),
+            checksum=checksum,
+            log_weight=first.log_weight + later.log_weight,
             skipped=first.skipped + later.skipped,
         )
 

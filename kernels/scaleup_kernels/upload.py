@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
-from itertools import cycle
+from itertools import cycle, pairwise, starmap
 from typing import Generic
 
 import numpy as np
 import torch
 
 from scaleup_kernels.block import Block, HostArray, Result, as_matrix, columns_of, slices
-from scaleup_kernels.passes import NotFiniteError
 from scaleup_kernels.threads import ahead, mapped
 
 #: At most three pieces of 32 MB are on the device at a time, which leaves the passes room under 256 MB.
@@ -22,10 +21,11 @@ _COPY_THREADS = 8
 
 @dataclass(frozen=True)
 class Streamed(Generic[Result]):
-    """A pass over host arrays that runs on a device. The last `responses` columns become Y, and the rest X."""
+    """A pass over host arrays that runs on a device. The columns become X, Y and perhaps the weights."""
 
     measure: Callable[[Block, int], Result]
     device: str
+    features: int
     responses: int
 
     def __call__(self, block: Block, threads: int) -> Result:
@@ -33,36 +33,34 @@ class Streamed(Generic[Result]):
         total: Result | None = None
         if device.type == "cuda" and device.index is None:  # the staging thread has a current device of its own
             device = torch.device("cuda", torch.cuda.current_device())
-        for start, piece in ahead(self._pieces(block, device, min(threads, _COPY_THREADS))):
-            try:
-                part = self.measure(piece, threads)
-            except NotFiniteError as error:
-                raise NotFiniteError(start + error.row, error.column, error.value) from None
+        for piece in ahead(self._pieces(block, device, min(threads, _COPY_THREADS))):
+            part = self.measure(piece, threads)
             total = part if total is None else total.merged(part)
         assert total is not None  # a block has rows
         return total
 
-    def _pieces(self, block: Block, device: torch.device, threads: int) -> Iterator[tuple[int, Block]]:
+    def _pieces(self, block: Block, device: torch.device, threads: int) -> Iterator[Block]:
         """Each stage waits for its own work, as a pass does for its result, so no buffer is reused too early."""
         on_gpu, pieces = device.type == "cuda", slices(block, _PIECE_VALUES)
         widths = np.cumsum([columns_of(array) for array in block])
-        split, rows = int(np.searchsorted(widths, widths[-1] - self.responses)) + 1, len(pieces[0][1][0])
-        sides = slice(0, split), slice(split, None)
+        ends = np.searchsorted(widths, [self.features, self.features + self.responses]) + 1
+        sides = list(starmap(slice, pairwise(sorted({0, *ends.tolist(), len(block)}))))
+        rows = len(pieces[0][1][0])
         pinned = [[_like(block[side], rows, pin_memory=on_gpu) for side in sides] for _ in pieces[:2]]
 
-        def staged() -> Iterator[tuple[int, list[torch.Tensor]]]:
-            for (start, piece), buffers in zip(pieces, cycle(pinned)):
+        def staged() -> Iterator[list[torch.Tensor]]:
+            for (_, piece), buffers in zip(pieces, cycle(pinned)):
                 for side, buffer in zip(sides, buffers, strict=True):
                     _stage(piece[side], buffer.numpy()[: len(piece[0])], threads)
-                yield start, [buffer[: len(piece[0])] for buffer in buffers]
+                yield [buffer[: len(piece[0])] for buffer in buffers]
 
         stream = _copy_stream(device) if on_gpu else None
-        for start, piece in ahead(staged()):
+        for piece in ahead(staged()):
             with torch.cuda.stream(stream) if stream else nullcontext():
                 sent = [buffer.to(device, non_blocking=True, copy=True) for buffer in piece]
             if stream:
                 stream.synchronize()
-            yield start, sent
+            yield sent
 
 
 @cache

@@ -6,4 +6,7 @@ from scaleup_kernels.block import Array
 
 def fused(X: Array, y: Array, device: str | None = None) -> tuple[Array, Array, dict[str, object]]:
     result = fit(X, y, device=device)
-    return result.coef, result.intercept, {"path": result.path, "rank": result.rank}
+    details: dict[str, object] = {"path": result.path, "rank": result.rank}
+    if device and result.fallback:
+        details["fallback"] = result.fallback
+    return result.coef, result.intercept, details

@@ -13,10 +13,10 @@ from numpy.typing import DTypeLike
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.fitting import Missing, drops, thread_count
-from scaleup.regression.solve import accurately, precise_pass
+from scaleup.regression.solve import accurately
 from scaleup.regression.sources.conversion import numeric_part, selected
 from scaleup.regression.sources.held import source_of
-from scaleup.regression.sources.source import Data, Measure, Schema, Source
+from scaleup.regression.sources.source import Data, Schema, Source
 from scaleup.regression.summary import table_notes
 from scaleup_kernels import forks, passes
 from scaleup_kernels.block import Floats
@@ -87,9 +87,7 @@ def correlation(
     return accurately(source, partial(_correlation, source.schema))
 
 
-def _correlation(
-    schema: Schema, _: Measure[Sums], sums: Sums, dropped: int
-) -> tuple[Correlation, Measure[Sums] | None]:
+def _correlation(schema: Schema, _: passes.Pass, sums: Sums, dropped: int) -> tuple[Correlation, passes.Pass | None]:
     if sums.rows < 2:
         raise InputError("too few rows: a correlation needs at least 2")
     cross = sums.centred()[1]
@@ -101,4 +99,4 @@ def _correlation(
         matrix = (cross / np.outer(spread, spread)).clip(-1, 1)
         np.fill_diagonal(matrix, spread / spread)
     found = Correlation(schema.names, (matrix + matrix.T) / 2, sums.rows, dropped, schema.left_out)
-    return found, None if (in_range & survives_centring).all() else precise_pass()
+    return found, None if (in_range & survives_centring).all() else passes.Pass(is_precise=True)

@@ -73,7 +73,7 @@ def residual_statistics(model: Model, source: Source) -> ResidualStatistics:
         # The checksum cannot see columns that have changed places; the residual sum can.
         if (
             found is None
-            or _checksum(found, model, source) != sums.checksum
+            or (sums.checksum and _checksum(found, model, source) != sums.checksum)
             or not _agrees(np.sqrt(squares) * unit, expected, model)
         ):
             raise InputError("the data has changed since the fit: fit again, or use summary(residuals=False)")

@@ -75,6 +75,11 @@ class Fit:
         return self._model.solution.sums.path
 
     @property
+    def fallback(self) -> str:
+        """On a GPU's portable path, why no kernel ran."""
+        return self._model.solution.sums.fallback
+
+    @property
     def active_bounds(self) -> dict[str, float] | list[dict[str, float]]:
         """The coefficients that a bound holds, by name, with their values; a list of those for several responses."""
         held = [dict(values) for values in self._model.held]

@@ -6,7 +6,7 @@ That is the fast pass; or the same about a plane near the fit, from a preview or
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from math import inf
 from typing import TypeVar
@@ -15,9 +15,9 @@ import numpy as np
 
 from scaleup.errors import InputError
 from scaleup.regression.elimination import Elimination, eliminate, eliminate_roughly
-from scaleup.regression.sources.source import Measure, Source
+from scaleup.regression.sources.source import Source
 from scaleup_kernels.block import Floats, Integers
-from scaleup_kernels.passes import FastPass, summed
+from scaleup_kernels.passes import Pass
 from scaleup_kernels.plane import Plane
 from scaleup_kernels.sums import PRECISE_ERROR, Sums
 from scaleup_kernels.threads import interruptibly
@@ -34,13 +34,13 @@ _LAPACK_FROM = 700
 _FEW_FEATURES, _MANY_RESPONSES = 12, 500
 _LARGE_MATRIX = 500
 T = TypeVar("T")
-_FAST = FastPass()
+_FAST = Pass()
 
 
 @dataclass(slots=True)
 class Solution:
     #: The pass, the sums as it gave them, and the rows that it left out.
-    measure: Measure[Sums]
+    measure: Pass
     sums: Sums
     dropped: int
     #: The argument of `eliminate` that this model needs.
@@ -53,7 +53,7 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
     precision = _precision(intercept, schema.responses, *schema.precision)
     unknowns = schema.features + intercept
 
-    def attempt(measure: Measure[Sums], sums: Sums, dropped: int) -> tuple[Solution, Measure[Sums] | None]:
+    def attempt(measure: Pass, sums: Sums, dropped: int) -> tuple[Solution, Pass | None]:
         if sums.rows < unknowns and not underdetermined:
             after = f" after dropping {dropped:,}" if dropped else ""
             raise InputError(f"too few rows: {sums.rows:,}{after} cannot fix {unknowns} coefficients")
@@ -63,21 +63,21 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
         result = eliminate(sums if intercept else sums.unshifted(), precision, schema.responses)
         solution = Solution(measure, sums, dropped, precision, result)
         if result.rank < unknowns and not (_is_dithered_throughout(sums) and result.has_only_exact_dependences):
-            return solution, precise_pass(first.head)
+            return solution, _made_precise(first)
         if _is_accurate(result):
             return solution, None
         is_refinable = measure is first and sums.rows * sums.size**2 > _FEW_PRODUCTS
         if is_refinable and result.refined_error < _COEFFICIENT_TOLERANCE:
-            return solution, _about_the_fit(sums, result) or precise_pass(first.head)
-        return solution, precise_pass(first.head)
+            return solution, _about_the_fit(first, sums, result) or _made_precise(first)
+        return solution, _made_precise(first)
 
-    first = _FAST if schema.responses == 1 else FastPass(head=1 + schema.features)
+    first = _FAST if schema.responses == 1 else Pass(head=1 + schema.features)
     if schema.features <= _FEW_FEATURES and schema.responses >= _MANY_RESPONSES:
-        return accurately(source, attempt, precise_pass(first.head))
-    if preview := source.preview():
+        first = _made_precise(first)
+    elif preview := source.preview():
         result = eliminate(preview.sums if intercept else preview.sums.unshifted(), precision, schema.responses)
         if _would_be_refined(result, preview.share):
-            first = _about_the_fit(preview.sums, result) or _FAST
+            first = _about_the_fit(first, preview.sums, result) or first
     return accurately(source, attempt, first)
 
 
@@ -90,12 +90,12 @@ def _is_accurate(result: Elimination) -> bool:
     return result.coefficient_error < _COEFFICIENT_TOLERANCE and result.residual_error < _RESIDUAL_TOLERANCE
 
 
-def precise_pass(head: int = 0) -> Measure[Sums]:
-    return partial(summed, precise=True, head=head)
+def _made_precise(measure: Pass) -> Pass:
+    return Pass(True, measure.head, measure.is_weighted)
 
 
 def _is_dithered_throughout(sums: Sums) -> bool:
-    """In enough blocks that their errors cannot all cancel by chance. A GPU's pass has no dithers."""
+    """In enough blocks that their errors cannot all cancel by chance."""
     return bool(sums.noise[0] < _NOISE_OF_MANY_BLOCKS * sums.mass[0])
 
 
@@ -107,19 +107,19 @@ def _would_be_refined(preview: Elimination, share: float) -> bool:
     return is_too_close or (is_too_rough and preview.refined_error < preview.coefficient_error / _WORTHWHILE_GAIN)
 
 
-def _about_the_fit(sums: Sums, result: Elimination) -> FastPass | None:
+def _about_the_fit(measure: Pass, sums: Sums, result: Elimination) -> Pass | None:
     if len(result.answers) > 1 or sums.exponent is not None or not np.isfinite(result.refined_error):
         return None
-    return FastPass(Plane.through(result.answers[0, :-1], sums))
+    return replace(measure, plane=Plane.through(result.answers[0, :-1], sums))
 
 
 def accurately(
     source: Source,
-    attempt: Callable[[Measure[Sums], Sums, int], tuple[T, Measure[Sums] | None]],
-    first: Measure[Sums] = _FAST,
+    attempt: Callable[[Pass, Sums, int], tuple[T, Pass | None]],
+    first: Pass = _FAST,
 ) -> T:
     """What `attempt` makes of a pass, its sums and its dropped rows. It also names a better pass, if it needs one."""
-    measure = precise_pass(first.head) if source.costly and isinstance(first, FastPass) else first
+    measure = _made_precise(first) if source.costly else first
     while True:
         total = source.reduce(measure)
         if total.value is None:

@@ -12,15 +12,15 @@ from scaleup_kernels.doubledouble import Pair
 from scaleup_kernels.simd import F64, Code, Value
 
 #: A factor has this many bits after the point, and a shift few enough for their product to be exact.
-_FACTOR_BITS = 20
-_STEPS = 1 << _FACTOR_BITS
+FACTOR_BITS = 20
+_STEPS = 1 << FACTOR_BITS
 #: 2**64 over the golden ratio, as a signed integer.
-_SCRAMBLER = 0x9E3779B97F4A7C15 - 2**64
+SCRAMBLER = 0x9E3779B97F4A7C15 - 2**64
 
 
 def factor_for(first_row: Value) -> Value:
     """From 1 up to 2."""
-    steps = (first_row * _SCRAMBLER // (1 << (64 - _FACTOR_BITS))) & (_STEPS - 1)
+    steps = (first_row * SCRAMBLER // (1 << (64 - FACTOR_BITS))) & (_STEPS - 1)
     return steps.cast("sitofp", F64) * (1 / _STEPS) + 1.0
 
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from scaleup_kernels.block import Block, Floats
-from scaleup_kernels.cpu import layout, narrow, panel, parts, shift, tiled
+from scaleup_kernels.cpu import layout, narrow, panel, parts, shift, tiled, weights
 from scaleup_kernels.cpu.variant import FAST, PRECISE, Variant
 from scaleup_kernels.folding import fold
 from scaleup_kernels.frame import Frame
@@ -20,33 +20,42 @@ _NO_EXTENTS = np.zeros((1, 2, 1))
 
 
 class CpuEngine:
-    __slots__ = ("_block", "_head", "_kinds", "_rows", "_size", "_table", "_threads", "_wanted")
+    __slots__ = ("_block", "_head", "_is_weighted", "_kinds", "_rows", "_size", "_table", "_threads", "_wanted")
 
-    def __init__(self, block: Block, threads: int, head: int = 0) -> None:
+    def __init__(self, block: Block, threads: int, head: int = 0, is_weighted: bool = False) -> None:
         """With a `head`, the products between the columns from there on are not wanted."""
         self._block, self._threads, self._rows = block, threads, len(block[0])
         self._table, self._kinds, self._size = layout.describe(block)
-        self._wanted = head
+        self._size -= is_weighted
+        self._is_weighted, self._wanted = is_weighted, head
         if head:
             head = -(-head // tiled.HEAD_STEP) * tiled.HEAD_STEP
         self._head = head if head and self._size > max(head, narrow.MOST_COLUMNS) else 0
 
     def sample(self, is_dithered: bool = False) -> Frame:
         frame = Frame(padded(self._size))
-        shift.kernel(self._kinds)((self._table, self._rows, frame.array, is_dithered))
+        table = self._table[: -layout.FIELDS] if self._is_weighted else self._table
+        shift.kernel(self._kinds)((table, self._rows, frame.array, is_dithered))
         return frame
 
     def fast(self, frame: Frame, variant: Variant = FAST, leading_rows: int = 0) -> Sums:
         """Of all rows or of the leading ones, by the same kernel."""
         size, rows = self._size, self._rows
+        if self._is_weighted:
+            variant = variant._replace(is_weighted=True)
         if size <= narrow.MOST_COLUMNS and rows >= _NARROW_FROM_ROWS and rows >= size**4:
             kernel, path = narrow.kernel(layout.shapes(self._table), variant), "narrow"
         else:
             kernel, path = tiled.kernel(self._kinds, variant), "tiled"
-        return self._run(kernel, path, frame, leading_rows or rows)[0]
+        sums = self._run(kernel, path, frame, leading_rows or rows)[0]
+        if variant.skips_missing and not self._is_weighted and sums.is_finite:
+            whole_rows = round(sums.weight)
+            sums.rows, sums.skipped = whole_rows, sums.rows - whole_rows
+        return sums
 
     def precise(self, frame: Frame) -> tuple[Sums, Floats]:
-        sums, extents = self._run(tiled.kernel(self._kinds, PRECISE), "precise", frame, self._rows)
+        variant = PRECISE._replace(is_weighted=True) if self._is_weighted else PRECISE
+        sums, extents = self._run(tiled.kernel(self._kinds, variant), "precise", frame, self._rows)
         peaks = extents[0, 0] if len(extents) == 1 else extents[:, 0].max(0)
         return sums, peaks
 
@@ -66,9 +75,14 @@ class CpuEngine:
             self._work(kernel, path, arguments, extents)
         else:
             parts.run(partial(self._work, kernel, path, arguments, extents), shared, min(count, self._threads), cycles)
+        census = weights.taken_from(out, size) if self._is_weighted else None
         gram, scales = fold(out, size, head)
         error = PRECISE_ERROR if precise else FAST_ERROR
-        return Sums(rows, size, gram, frame.shift, scales, None, error, parts.checksum(shared), path, head), extents
+        sums = Sums(rows, size, gram, frame.shift, scales, None, error, parts.checksum(shared), path, head)
+        if census:
+            sums.rows, sums.skipped = round(census.rows), round(rows - census.rows - census.weightless)
+            sums.log_weight, sums.checksum = census.log_weight, None
+        return sums, extents
 
     def _work(self, kernel: Kernel, path: str, arguments: tuple[object, ...], extents: Floats) -> None:
         """One thread's. Through `self`, a helper keeps the arrays alive even if the caller is interrupted."""

@@ -103,9 +103,21 @@ class Group:
         return value.cast({"f": "fpext", "i": "sitofp"}.get(self.dtype.kind, "uitofp"), F64)
 
 
-def each_group(code: Code, table: Memory, kinds: tuple[int, ...], emit: Callable[[Group], None]) -> None:
-    """Run `emit(group)` on every array in the table. Its code is generated once for each of the kinds."""
-    with code.loop(0, table.shape[0], FIELDS) as offset:
-        for kind in kinds:
-            with code.when(table[offset + (FIELDS - 1)].equals(kind)):
-                emit(Group.read(code, table + offset, kind))
+def each_group(
+    code: Code, table: Memory, kinds: tuple[int, ...], emit: Callable[[Group], None], but_last: int = 0
+) -> None:
+    """Run `emit(group)` on the arrays in the table. Its code is generated once for each of the kinds."""
+    with code.loop(0, table.shape[0] - but_last * FIELDS, FIELDS) as offset:
+        _of_its_kind(code, table + offset, kinds, emit)
+
+
+def group_from_the_end(
+    code: Code, table: Memory, kinds: tuple[int, ...], emit: Callable[[Group], None], place: int = 1
+) -> None:
+    _of_its_kind(code, table + (table.shape[0] - place * FIELDS), kinds, emit)
+
+
+def _of_its_kind(code: Code, entry: Memory, kinds: tuple[int, ...], emit: Callable[[Group], None]) -> None:
+    for kind in kinds:
+        with code.when(entry[FIELDS - 1].equals(kind)):
+            emit(Group.read(code, entry, kind))

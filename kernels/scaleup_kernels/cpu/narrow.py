@@ -9,7 +9,7 @@ rows, so memory never waits for arithmetic.
 from functools import cache, reduce
 
 from scaleup_kernels import doubledouble
-from scaleup_kernels.cpu import dither, parts
+from scaleup_kernels.cpu import dither, parts, weights
 from scaleup_kernels.cpu.layout import BY_COLUMN, BY_ROW, FIELDS, Group
 from scaleup_kernels.cpu.variant import Variant
 from scaleup_kernels.folding import note_block
@@ -61,15 +61,14 @@ def _narrow(
     builder = _Builder(code, shapes, variant, table, FrameMemory(frame))
     size = code.constant(builder.size)
     with parts.claim(code, shared, rows, part_rows) as (part, start, stop):
-        total = PairMatrix(out.row(part))
         end_of_vectors = stop & -LANES
         checksum = _RunningChecksum(code)
         with code.loop(start, end_of_vectors, _ROWS) as first:
-            builder.block(first, (end_of_vectors - first).min(_ROWS), total, checksum)
+            builder.block(first, (end_of_vectors - first).min(_ROWS), out.row(part), checksum)
             note_block(code, out.row(part), size, head=size)
         checksum.report(shared, end_of_vectors)
         with code.loop(end_of_vectors, stop) as row:
-            builder.single_row(row, total, shared)
+            builder.single_row(row, out.row(part), shared)
         note_block(code, out.row(part), size, head=size)
 
 
@@ -100,51 +99,66 @@ class _Builder:
     ) -> None:
         self._code, self._variant, self._frame = code, variant, frame
         self._arrays = [(Group.read(code, table + FIELDS * i, kind), width) for i, (kind, width) in enumerate(shapes)]
-        self.size = 1 + sum(width for _, width in shapes)
+        self.size = 1 + sum(width for _, width in shapes) - variant.is_weighted
         self.sweeps = _sweeps(self.size)
+        if variant.is_weighted:
+            self.sweeps[0].append((0, 0))
         #: The shifted values that the first sweep leaves for the others: a vector of each column in turn.
         self._kept = code.stack(F64, self.size * _ROWS)
         #: Minus each shift times the block's dither.
         self._offsets = code.stack(F64, self.size + LANES)
 
-    def block(self, first: Value, count: Value, total: PairMatrix, checksum: _RunningChecksum) -> None:
+    def block(self, first: Value, count: Value, part: Memory, checksum: _RunningChecksum) -> None:
         """Add `count` rows from `first` on."""
-        code, factor = self._code, dither.factor_for(first)
+        code, factor, total = self._code, dither.factor_for(first), PairMatrix(part)
         for column in range(0, self.size, LANES):
             self._offsets[column] = self._frame.shift.vector(column) * -factor
         undo = dither.divisor(code, factor * factor)
-        present = Variable(code.zeros())
+        present, counting = Variable(code.zeros()), weights.Counting(code)
         for sweep, pairs in enumerate(self.sweeps):
             sums = {pair: Variable(code.zeros()) for pair in pairs}
             with code.loop(0, count, LANES) as offset:
                 self._prefetch_share(sweep, first, offset)
                 kept = self._kept + offset * self.size
                 if sweep == 0:
-                    z = self._read(first + offset, factor, kept, checksum)
+                    z = self._read(first + offset, factor, kept, checksum, counting)
                     present.value += z[0]
+                    z[0] = z[0] * factor if self._variant.is_weighted else factor
                 else:
                     z = {j: kept.vector(j * LANES) for j in range(1, self.size)}
                 for (i, j), running in sums.items():
-                    running.value = z[i].fma(z[j] if j else factor, running.value)
+                    running.value = z[i].fma(z[j], running.value)
             _bank(code, total, sums, undo)
+        if self._variant.is_weighted:
+            counting.report(part, code.constant(self.size))
+            return
         counted = present.value.reduce() if self._variant.skips_missing else count.cast("sitofp", F64)
         total[0, 0] = total.rounded(0, 0) + counted, 0.0
 
-    def _read(self, row: Value, factor: Value, kept: Memory, checksum: _RunningChecksum) -> dict[int, Value]:
+    def _read(
+        self, row: Value, factor: Value, kept: Memory, checksum: _RunningChecksum, counting: weights.Counting
+    ) -> dict[int, Value]:
         """A vector of each column from memory, shifted and dithered."""
         x = [vector for group, width in self._arrays for vector in _load(group, width, row)]
-        checksum.add(x)
-        z = self._adjusted(x, [vector.fma(factor, self._offsets[j]) for j, vector in enumerate(x, 1)], factor)
+        shifted = [x[j - 1].fma(factor, self._offsets[j]) for j in range(1, self.size)]
+        z = self._adjusted(x, shifted, factor)
+        if self._variant.is_weighted:
+            counting.add(z[0], x[-1].equals(0.0))
+        else:
+            checksum.add(x)
         if len(self.sweeps) > 1:
             for j in range(1, self.size):
                 kept[j * LANES] = z[j]
         return dict(enumerate(z))
 
     def _adjusted(self, x: list[Value], shifted: list[Value], factor: Value) -> list[Value]:
-        """The ones and the shifted values, with the residual in the last one's place, and zeros for a missing row."""
+        """The ones and the shifted values: with the residual in the last one's place, weighted, and zero if missing."""
         z = [self._code.constant(1.0), *shifted]
         if self._variant.has_plane:
-            z[-1] = self._residual(x) * factor
+            z[-1] = self._residual(x[: len(shifted)]) * factor
+        if self._variant.is_weighted:
+            root = x[-1].sqrt()
+            z = [root, *(value * root for value in z[1:])]
         if self._variant.skips_missing:
             twos = [x[j].is_ordered_with(x[min(j + 1, len(x) - 1)]) for j in range(0, len(x), 2)]
             is_whole = reduce(Value.__and__, twos)
@@ -169,17 +183,22 @@ class _Builder:
             elif index % len(self.sweeps) == sweep:  # a lone column cannot be shared, so those take turns
                 _prefetch(group, width, upcoming, offset, (0, 1))
 
-    def single_row(self, row: Value, total: PairMatrix, shared: Memory) -> None:
+    def single_row(self, row: Value, part: Memory, shared: Memory) -> None:
         """Add one of the last rows, which fill no vector."""
+        code, total = self._code, PairMatrix(part)
         x = [group.scalar(row, column) for group, width in self._arrays for column in range(width)]
         bits = _bits_of_rows(x)
         parts.add_to_checksum(shared, bits, bits * (row * 2 + 1))
         z = self._kept
-        shifted = [value - self._frame.shift[column] for column, value in enumerate(x, 1)]
-        for column, value in enumerate(self._adjusted(x, shifted, self._code.constant(1.0))):
+        shifted = [x[j - 1] - self._frame.shift[j] for j in range(1, self.size)]
+        for column, value in enumerate(self._adjusted(x, shifted, code.constant(1.0))):
             z[column] = value
-        with self._code.loop(0, self.size) as i, self._code.loop(0, i + 1) as j:
+        with code.loop(0, self.size) as i, code.loop(0, i + 1) as j:
             total[i, j] = doubledouble.accumulate(total[i, j], (z[i] * z[j]).as_pair())
+        if self._variant.is_weighted:
+            counting, is_first = weights.Counting(code), code.lane_numbers().equals(0)
+            counting.add(is_first.select(z[0].broadcast(), 0.0), is_first & x[-1].equals(0.0))
+            counting.report(part, code.constant(self.size))
 
 
 def _bits_of_rows(columns: list[Value]) -> Value:

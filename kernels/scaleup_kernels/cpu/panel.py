@@ -5,14 +5,15 @@ Only this step knows the input's types and order; the kernels that follow it rea
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Floats
-from scaleup_kernels.cpu import dither, parts
-from scaleup_kernels.cpu.layout import BY_ROW, Group, each_group
+from scaleup_kernels.cpu import dither, parts, weights
+from scaleup_kernels.cpu.layout import BY_ROW, Group, each_group, group_from_the_end
 from scaleup_kernels.cpu.variant import PRECISE, Variant
 from scaleup_kernels.frame import FrameMemory
 from scaleup_kernels.jit import Kernel
@@ -62,9 +63,12 @@ class Panel:
         self._frame, self._variant = FrameMemory(frame), variant
         #: What the rows that are in the panel have been multiplied by.
         self.factor = code.constant(1.0)
-        #: For each row: its residual so far, as a pair; and 1 until it is seen to have a NaN.
+        #: For each row: its residual so far, as a pair; and its multiplier, which a NaN in it turns to zero.
         self._residual_high, self._residual_low = code.stack(F64, ROWS), code.stack(F64, ROWS)
-        self._is_whole = code.stack(F64, ROWS)
+        self._multiplier = code.stack(F64, ROWS)
+        #: Each row's weight, if there are any. The precise pass leaves it to its tiles to apply them.
+        self.weights = code.stack(F64, ROWS)
+        self._applies_roots = variant.is_weighted and not variant.is_precise
         self._values = Memory.at((memory.address + 63) & -64, F64)
         #: For each column, the address and the bytes per step at which to prefetch its share of the next panel.
         self._upcoming = Memory.at(self.column(size + _SPARE).address, I64)
@@ -97,9 +101,12 @@ class Panel:
             count = (stop - first).min(ROWS)
             if not self._variant.is_precise:
                 self.factor = dither.factor_for(first)
+            if self._variant.is_weighted:
+                group_from_the_end(code, self._table, self._kinds, lambda group: self._weigh(group, first, count))
             with code.loop(0, count, LANES) as i:
                 self._begin_rows(i, count)
-            each_group(code, self._table, self._kinds, lambda group: self._fill(group, first, count))
+            fill = partial(self._fill, first=first, count=count)
+            each_group(code, self._table, self._kinds, fill, but_last=self._variant.is_weighted)
             with code.loop(0, count, LANES) as i:
                 numbers = code.lane_numbers() + i
                 self._finish_rows(i)
@@ -112,23 +119,46 @@ class Panel:
     def report_checksum(self, shared: Memory) -> None:
         parts.add_to_checksum(shared, self._plain.value.reduce(), self._weighted.value.reduce())
 
+    def count_weights(self, count: Value, part: Memory) -> None:
+        counting = weights.Counting(self._code)
+        with self._code.loop(0, count, LANES) as i:
+            weight = self.weights.vector(i)
+            root = self._multiplier.vector(i) if self._applies_roots else weight.sqrt()
+            counting.add(root, weight.equals(0.0) & (self._code.lane_numbers() + i < count))
+        counting.report(part, self._size)
+
+    def _weigh(self, group: Group, first: Value, count: Value) -> None:
+        whole = count & -LANES
+        with self._code.loop(0, whole, LANES) as i:
+            self.weights[i] = group.column(first + i, 0)
+            group.memory(first + i + ROWS, 0).prefetch()
+        with self._code.when(whole < count):
+            self.weights[whole] = self._code.zeros()
+        with self._code.loop(whole, count) as i:
+            self.weights[i] = group.scalar(first + i, 0)
+
     def _begin_rows(self, i: Value, count: Value) -> None:
         self._row_bits[i] = self._code.zeros(I64)
-        self._is_whole[i] = (self._code.lane_numbers() + i < count).cast("uitofp", F64)
+        self._multiplier[i] = (self._code.lane_numbers() + i < count).cast("uitofp", F64)
+        if self._applies_roots:
+            weight = self.weights.vector(i)
+            if self._variant.skips_missing:
+                weight = weight.equals(weight).select(weight, 0.0)
+            self._multiplier[i] = weight.sqrt()
         if self._variant.has_plane:
             high, low = doubledouble.two_sum(self._frame.plane_offset, self._frame.plane[0])
             self._residual_high[i], self._residual_low[i] = high.broadcast(), low.broadcast()
 
     def _finish_rows(self, i: Value) -> None:
-        ones = self._values[i] = self._is_whole.vector(i) * self.factor
+        ones = self._values[i] = self._multiplier.vector(i) * self.factor
         if self._variant.has_plane:
             residual = (self._residual_high.vector(i) - self._frame.plane_offset) + self._residual_low.vector(i)
             self.column(self._size - 1)[i] = residual * ones
 
     def _clear_missing(self, count: Value) -> None:
         with self._code.loop(0, count, LANES) as i:
-            is_whole = self._is_whole.vector(i) > 0.0
-            with self._code.when(self._is_whole.vector(i).reduce() < float(LANES)):
+            is_whole = self._multiplier.vector(i) > 0.0
+            with self._code.when(is_whole.cast("uitofp", F64).reduce() < float(LANES)):
                 with self._code.loop(1, self._size) as column:
                     self.column(column)[i] = is_whole.select(self.column(column).vector(i), 0.0)
 
@@ -168,10 +198,11 @@ class Panel:
             return memory.vector(row) if x.is_vector else memory[row]
 
         scale = self._frame.scale[column] if self._variant.is_precise else self.factor
-        self.column(column)[row] = x.fma(scale, self._frame.shift[column] * -self.factor)
+        z = x.fma(scale, self._frame.shift[column] * -self.factor)
+        self.column(column)[row] = z * of_rows(self._multiplier) if self._applies_roots else z
         if self._variant.has_plane:
             total = of_rows(self._residual_high), of_rows(self._residual_low)
             total = doubledouble.add_product(total, x, self._frame.plane[column])
             self._residual_high[row], self._residual_low[row] = total
         if self._variant.skips_missing:
-            self._is_whole[row] = x.equals(x).select(of_rows(self._is_whole), 0.0)
+            self._multiplier[row] = x.equals(x).select(of_rows(self._multiplier), 0.0)

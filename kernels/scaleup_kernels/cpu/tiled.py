@@ -59,13 +59,16 @@ def _tiled(
     panel = Panel(code, kinds, table, frame, size, memory, variant)
     precise = variant.is_precise
     height = 1 if precise else _FAST_HEIGHT
+    weights = panel.weights if variant.is_weighted else None
     # Bursts of prefetches stall, so this many tiles share a column's, which spreads them over the panel's whole time.
     pace = ((wanted + 2 * LANES) * _STREAMS // (2 * LANES * height)).max(1)
     with parts.claim(code, shared, rows, part_rows) as (part, start, stop), panel.each(start, stop, shared) as count:
         total, tiles_done = PairMatrix(out.row(part)), Variable(code.constant(0))
         peaks, norms = extents.row(part).row(0), extents.row(part).row(1)
         if precise:
-            _measure(code, panel, count, size, peaks, norms)
+            _measure(code, panel, count, size, peaks, norms, variant.is_weighted)
+        if variant.is_weighted:
+            panel.count_weights(count, out.row(part))
         undo = dither.divisor(code, panel.factor * panel.factor)
 
         def add_tile(i: Value, j: Value) -> None:
@@ -78,7 +81,7 @@ def _tiled(
             with code.loop(0, count, LANES) as row:
                 for address, step in ahead:
                     Memory.at(address + step * (row // LANES), F64).prefetch()
-                left = [panel.column(i + k).vector(row) for k in range(height)]
+                left = tile.left([panel.column(i + k).vector(row) for k in range(height)], row)
                 for lane in range(LANES):
                     tile.add(lane, left, panel.column(j + lane).vector(row))
             bank(tile, i, j)
@@ -88,11 +91,11 @@ def _tiled(
             with code.loop(0, count, LANES) as row:
                 for lane in range(LANES):
                     z = panel.column(j + lane).vector(row)
-                    tile.add(lane, [z], z)
+                    tile.add(lane, tile.left([z], row), z)
             bank(tile, head, j)
 
         def new_tile(bounds: list[Value], height: int) -> _Tile:
-            return _PreciseTile(code, bounds) if precise else _FastTile(code, undo, height)
+            return _PreciseTile(code, bounds, weights) if precise else _FastTile(code, undo, height)
 
         def bank(tile: _Tile, i: Value, j: Value) -> None:
             for k, term in enumerate(tile.totals()):
@@ -130,6 +133,9 @@ class _FastTile:
         self._undo = undo
         self._sums = [[Variable(code.zeros()) for _ in range(LANES)] for _ in range(height)]
 
+    def left(self, columns: list[Value], _row: Value) -> list[Value]:
+        return columns
+
     def add(self, lane: int, left: list[Value], right: Value) -> None:
         for a, sums in zip(left, self._sums, strict=True):
             sums[lane].value = a.fma(right, sums[lane].value)
@@ -139,15 +145,26 @@ class _FastTile:
 
 
 class _PreciseTile:
-    def __init__(self, code: Code, bounds: list[Value]) -> None:
+    def __init__(self, code: Code, bounds: list[Value], weights: Memory | None) -> None:
         """`bounds` has |a| |b| for each lane."""
+        self._weights = weights
         self._offsets = [(bound * 3.0).broadcast() for bound in bounds]
         self._high = [Variable(offset) for offset in self._offsets]
         self._low = [Variable(code.zeros()) for _ in range(LANES)]
 
+    def left(self, columns: list[Value], row: Value) -> list[Value]:
+        """Its one column; or that times the weights, as a high and a low part."""
+        if self._weights is None:
+            return columns
+        weight = self._weights.vector(row)
+        rounded = columns[0] * weight
+        return [rounded, columns[0].fma(weight, -rounded)]
+
     def add(self, lane: int, left: list[Value], right: Value) -> None:
         high, low = self._high[lane], self._low[lane]
         high.value, low.value = doubledouble.add_product((high.value, low.value), left[0], right)
+        for rest in left[1:]:
+            low.value = rest.fma(right, low.value)
 
     def totals(self) -> list[Pair[Value]]:
         # The high parts are multiples of one unit and sum to at most |a| |b|, so adding them is exact too.
@@ -158,12 +175,14 @@ class _PreciseTile:
 _Tile: TypeAlias = _FastTile | _PreciseTile
 
 
-def _measure(code: Code, panel: Panel, count: Value, size: Value, peaks: Memory, norms: Memory) -> None:
+def _measure(
+    code: Code, panel: Panel, count: Value, size: Value, peaks: Memory, norms: Memory, is_weighted: bool
+) -> None:
     with code.loop(0, size) as column:
         squares, peak = Variable(code.zeros()), Variable(code.zeros())
         with code.loop(0, count, LANES) as row:
             z = panel.column(column).vector(row)
-            squares.value += z * z
+            squares.value += z * z * panel.weights.vector(row) if is_weighted else z * z
             peak.value = peak.value.max(abs(z))
         norms[column] = squares.value.reduce().sqrt() * (1 + 2.0**-30)  # rounded up, so that it is a bound
         peaks[column] = peaks[column].max(peak.value.reduce(Value.max))

@@ -10,6 +10,8 @@ class Variant(NamedTuple):
     has_plane: bool = False
     #: Rows that have a NaN count for nothing.
     skips_missing: bool = False
+    #: The block's last array holds each row's weight.
+    is_weighted: bool = False
 
 
 FAST, PRECISE = Variant(), Variant(is_precise=True)

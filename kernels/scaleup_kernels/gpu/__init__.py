@@ -1,1 +1,1 @@
-"""The passes on a GPU: a Triton kernel, and a portable path for wherever that cannot run."""
+"""The passes on a GPU: Triton kernels, and a portable path for wherever those cannot run."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from scaleup import text
 from scaleup.errors import InputError
-from scaleup_kernels.block import Block, Result, as_matrix, slices, to_host
-from scaleup_kernels.passes import FastPass, NotFiniteError
+from scaleup_kernels.block import Block, Flags, Result, as_matrix, slices, to_host
+from scaleup_kernels.passes import BadValueError, Pass
 from scaleup_kernels.sums import Sums
 
 #: What a caller holds: a list, or the array, frame or series of any library.
@@ -120,14 +120,14 @@ class LocalSource:
             return None
         block = next(iter(self.chunks())).block
         rows = min(rows, len(block[0]))
-        sums = FastPass().on_host(block, 1, self.drop, rows)
+        sums = Pass().attempt(block, 1, self.drop, rows)
         return Preview(sums, rows / self.rows_at_hand) if sums else None
 
     def reduce(self, measure: Measure[Result], on_host: bool = False) -> Tally[Result]:
         if self.device and not on_host:
             from scaleup_kernels.upload import Streamed
 
-            measure = Streamed(measure, self.device, self.schema.responses)
+            measure = Streamed(measure, self.device, self.schema.features, self.schema.responses)
         total: Tally[Result] | None = None
         for chunk in self.chunks():
             part = tally(chunk, measure, self.schema, self.drop, self.threads, on_host)
@@ -141,38 +141,48 @@ def tally(
     block = chunk.block
     if not len(block[0]):
         return Tally()
-    if drop and isinstance(measure, FastPass) and (sums := measure.on_host(block, threads, drop)):
+    if drop and isinstance(measure, Pass) and (sums := measure.attempt(block, threads, drop)):
         return Tally(cast(Result, sums), sums.skipped)
-    if drop or (on_host and not isinstance(block[0], np.ndarray)):
-        pieces = (
-            _on_host(Chunk(piece, chunk.first_row + start, chunk.place), measure, schema, drop, threads)
-            for start, piece in slices(block, _COPY_VALUES)
-        )
-        return reduce(Tally.merged, pieces)
     try:
+        if drop or (on_host and not isinstance(block[0], np.ndarray)):
+            pieces = (_on_host(piece, measure, drop, threads) for _, piece in slices(block, _COPY_VALUES))
+            return reduce(Tally.merged, pieces)
         return Tally(measure(block, threads))
-    except NotFiniteError as error:
-        raise _not_finite(error, error.row, chunk, schema) from None
+    except BadValueError:
+        raise _first_bad_value(chunk, schema, drop) from None
 
 
-def _on_host(chunk: Chunk, measure: Measure[Result], schema: Schema, drop: bool, threads: int) -> Tally[Result]:
-    block = [to_host(array) for array in chunk.block]
-    keep = np.ones(len(block[0]), bool)
-    for array in block if drop else ():
-        if (missing := np.isnan(array)).any():
-            keep &= ~as_matrix(missing).any(1)
+def _on_host(piece: Block, measure: Measure[Result], drop: bool, threads: int) -> Tally[Result]:
+    block = [to_host(array) for array in piece]
+    keep = _complete(block) if drop else np.ones(len(block[0]), bool)
     dropped = len(keep) - int(np.count_nonzero(keep))
     if dropped == len(keep):
         return Tally(None, dropped)
-    try:
-        return Tally(measure([array[keep] for array in block] if dropped else block, threads), dropped)
-    except NotFiniteError as error:
-        raise _not_finite(error, np.flatnonzero(keep)[error.row], chunk, schema) from None
+    return Tally(measure([array[keep] for array in block] if dropped else block, threads), dropped)
 
 
-def _not_finite(error: NotFiniteError, row: int, chunk: Chunk, schema: Schema) -> InputError:
-    where = f"column {text.listed([schema.names[error.column]])}, row {chunk.first_row + row}"
-    where += f" of {chunk.place}" if chunk.place else ""
-    if np.isnan(error.value):
-        return InputError(f"{where} is missing (NaN): fill it in, or set missing to 'drop' to leave such rows out")
-    return InputError(f"{where} is infinite: correct it or remove the row")
+def _complete(block: Block) -> Flags:
+    keep = np.ones(len(block[0]), bool)
+    for array in block:
+        if (missing := np.isnan(array)).any():
+            keep &= ~as_matrix(missing).any(1)
+    return keep
+
+
+def _first_bad_value(chunk: Chunk, schema: Schema, drop: bool) -> InputError:
+    for start, piece in slices(chunk.block, _COPY_VALUES):
+        block = [as_matrix(to_host(array)) for array in piece]
+        is_bad = np.hstack([~np.isfinite(array) for array in block])
+        if drop:
+            is_bad[~_complete(block)] = False
+        if is_bad.any():
+            row, column = divmod(int(is_bad.argmax()), is_bad.shape[1])
+            value = np.hstack([array[row] for array in block], dtype=np.float64)[column]
+            where = f"column {text.listed([schema.names[column]])}, row {chunk.first_row + start + row}"
+            where += f" of {chunk.place}" if chunk.place else ""
+            if np.isnan(value):
+                return InputError(
+                    f"{where} is missing (NaN): fill it in, or set missing to 'drop' to leave such rows out"
+                )
+            return InputError(f"{where} is infinite: correct it or remove the row")
+    return InputError("the data changed while it was being read")
