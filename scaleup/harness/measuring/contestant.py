@@ -2,6 +2,8 @@
 
 import gc
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 from scaleup.backends import registry
@@ -14,6 +16,8 @@ from scaleup.tasks import catalog
 from scaleup.tasks.data import Data
 from scaleup.tasks.scoring import Score
 from scaleup_kernels.block import Floats
+
+_REHEARSED_ROWS = 5000
 
 
 class Contestant:
@@ -40,6 +44,13 @@ class Contestant:
         limit = self._brief.settings.time_limit
         self._seat = Seat(self._backend, self._fit, self._runtime, task, cell, data, borrowed, limit)
         self._seat.call_first(expected_bytes)
+
+    def rehearse(self, cell: Cell) -> None:
+        """A call on a few rows. CUDA loads its libraries and compilers in it, and their memory is no cell's."""
+        few = replace(cell, n=min(cell.n, _REHEARSED_ROWS + cell.features))
+        with suppress(Exception):  # the cell itself will show what is wrong
+            self.enter(few, is_shared=False, expected_bytes=0)
+            self.leave()
 
     def visit(self, calls: int | None) -> Findings:
         assert self._seat

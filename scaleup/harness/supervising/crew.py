@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
+from weakref import WeakSet
 
 from scaleup import host
 from scaleup.errors import InputError
@@ -33,6 +34,8 @@ class Crew:
         self._referee: Worker | None = None
         #: In the order of their last use.
         self._workers: dict[Post, Worker] = {}
+        #: Those that have made a call on a GPU.
+        self.rehearsed: WeakSet[Worker] = WeakSet()
         self._unloadable: dict[Post, Failure] = {}
         #: Every worker that may have imports to report, with the name of its backend.
         self._reporting: list[tuple[str, Worker]] = []

@@ -188,6 +188,10 @@ class Entry:
                 raise
             self._most_processes = 1  # the backend cannot be loaded twice
             return self._seat(post._replace(process=0))
+        if self.backend.on_gpu and worker not in self._venue.crew.rehearsed:
+            worker.ask(Contestant.rehearse, self.cell, limits=Limits(until=self._venue.crew.budget.until))
+            worker.memory.set_baseline()
+            self._venue.crew.rehearsed.add(worker)
         if self._seated.get(post.process) is not worker:
             to_warm = 0 if worker.memory.had_children else self._bytes_to_warm()  # or polls would count it
             worker.memory.begin_cell()
