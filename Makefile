@@ -21,7 +21,7 @@ ifeq ($(TORCH),cpu)
 INSTALL += --extra-index-url https://download.pytorch.org/whl/cpu
 endif
 
-.PHONY: setup in-place test lint bench-cpu bench-gpu perf-check install-check
+.PHONY: setup in-place test lint bench-cpu bench-gpu gpu-check perf-check install-check
 
 setup: $(READY)
 
@@ -53,6 +53,9 @@ bench-cpu: $(BENCH)
 # prepare.py stops at once without a GPU. Otherwise it installs what is missing and prints the interpreter to use.
 bench-gpu:
 	@python="$$($(PYTHON) bench/prepare.py gpu $(VENV))" && PYTHONPATH=.:kernels "$$python" -m scaleup run gpu $(ARGS)
+
+gpu-check:
+	@python="$$($(PYTHON) bench/prepare.py gpu $(VENV) pytest)" && PYTHONPATH=.:kernels "$$python" bench/gpu_check.py $(ARGS)
 
 perf-check: $(READY)
 	$(RUN) bench/gate.py '$(BASE)' $(ARGS)

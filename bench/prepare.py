@@ -1,7 +1,7 @@
 """Set-up for `make bench-gpu`, and for any target on Colab. It uses the standard library alone.
 
-`prepare.py base` adds what scaleup lacks to this interpreter. `prepare.py gpu VENV` prints an interpreter that has
-scaleup's libraries, torch and CuPy: this one if it has them or is Colab's, and otherwise the virtual environment's.
+`prepare.py base` adds what scaleup lacks to this interpreter. `prepare.py gpu VENV [EXTRA ...]` prints an interpreter
+that has scaleup's libraries, torch and CuPy: this one if it has them or is Colab's, and otherwise the environment's.
 """
 
 import os
@@ -55,14 +55,16 @@ def cuda_major(python: str) -> int:
     return int(output(python, "-c", "import torch; print((torch.version.cuda or '0').split('.')[0])") or 0)
 
 
-def gpu_interpreter(venv: Path) -> str:
+def gpu_interpreter(venv: Path, extras: list[str]) -> str:
     report = output("nvidia-smi") if shutil.which("nvidia-smi") else ""
     if not (driver := re.search(r"CUDA (?:\w+ )?Version: *(\d+)", report)):
         sys.exit("No NVIDIA GPU was found (on Colab: Runtime > Change runtime type). Use `make bench-cpu` without one.")
-    wanted = [requirement for requirement in [*BASE, "torch", "cupy"] if module_of(requirement) not in FOR_FILES]
+    wanted = [
+        requirement for requirement in [*BASE, *extras, "torch", "cupy"] if module_of(requirement) not in FOR_FILES
+    ]
     python = str(venv / "bin/python")
     if "COLAB_RELEASE_TAG" in os.environ:
-        add_in_place(BASE)
+        add_in_place([*BASE, *extras])
         return sys.executable
     for candidate in (python, sys.executable):
         if Path(candidate).exists() and not lacking(candidate, wanted):
@@ -80,6 +82,6 @@ def gpu_interpreter(venv: Path) -> str:
 
 if __name__ == "__main__":
     if sys.argv[1] == "gpu":
-        print(gpu_interpreter(Path(sys.argv[2])))
+        print(gpu_interpreter(Path(sys.argv[2]), sys.argv[3:]))
     else:
         add_in_place(BASE)

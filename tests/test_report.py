@@ -115,7 +115,7 @@ def test_damage_and_later_formats_are_named(run):
 
 
 def test_stored_runs_open_whole():
-    folders = [ROOT / "tests/format-1", *ROOT.glob("results/reference-*")]
+    folders = [ROOT / "tests/format-1", *(header.parent for header in ROOT.glob("results/reference-*/**/run.json"))]
     for folder in folders:
         lines = [json.loads(line) for line in (folder / "cells.jsonl").read_text().splitlines()]
         cells = scaleup.load(folder).cells
