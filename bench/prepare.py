@@ -16,8 +16,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 BASE = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-#: Only the reading of files imports these.
-FOR_FILES = ("bs4", "pyarrow")
+#: Only files and tables import these.
+FOR_FILES = ("bs4", "polars", "pyarrow")
 
 
 def module_of(requirement: str) -> str:

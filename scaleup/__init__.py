@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from scaleup.errors import InputError, RankWarning
     from scaleup.regression.correlations import correlation
     from scaleup.regression.estimator import LinearRegression
-    from scaleup.regression.fitting import fit, fit_file
+    from scaleup.regression.fitting import fit, fit_file, fit_groups
+    from scaleup.regression.groups import GroupFits
     from scaleup.regression.result import Fit
     from scaleup.tasks.protocol import Task
     from scaleup.tasks.scoring import Score
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Backend",
     "Fit",
+    "GroupFits",
     "InputError",
     "LinearRegression",
     "RankWarning",
@@ -31,6 +33,7 @@ __all__ = [
     "correlation",
     "fit",
     "fit_file",
+    "fit_groups",
     "load",
     "sweep",
 ]
@@ -41,7 +44,8 @@ _HOMES = {
     "errors": ("InputError", "RankWarning"),
     "regression.correlations": ("correlation",),
     "regression.estimator": ("LinearRegression",),
-    "regression.fitting": ("fit", "fit_file"),
+    "regression.fitting": ("fit", "fit_file", "fit_groups"),
+    "regression.groups": ("GroupFits",),
     "regression.result": ("Fit",),
     "tasks.protocol": ("Task",),
     "tasks.scoring": ("Score",),

@@ -66,3 +66,14 @@ def same_fit(a, b, rtol=1e-12):
         tolerance = rtol if key in ("coef", "intercept", "n", "rank") else 1e-6
         values = (np.array(side[key], float) for side in (first, second))
         np.testing.assert_allclose(*values, rtol=tolerance, atol=1e-12 * (tolerance > rtol), err_msg=key)
+
+
+def exact_weighted_fit(design, y, weights=None, penalties=None):
+    """Coefficients for the design's own columns, from fractions. `penalties` go on its diagonal."""
+    weights = np.ones(len(y)) if weights is None else weights
+    columns = np.array([[Fraction(v) for v in column] for column in np.column_stack([design, y]).T.tolist()], object)
+    with mpmath.workdps(120):
+        gram = _as_mpmath(((columns * [Fraction(v) for v in weights.tolist()]) @ columns.T).tolist())
+        k = gram.rows - 1
+        matrix = gram[:k, :k] + mpmath.diag([0] * k if penalties is None else list(penalties))
+        return np.array([float(v) for v in mpmath.lu_solve(matrix, gram[:k, k])])

@@ -60,12 +60,12 @@ def test_streaming_from_the_host(monkeypatch, condition, scale):
     monkeypatch.setattr("scaleup_kernels.upload._PIECE_VALUES", 3000)
     X, y = noisy(4000, 3, condition=condition)
     X *= scale
-    fit = fit_source(source_of(X, y, False, 2, "cpu"), True, None)  # torch's CPU stands in for the device
+    fit = fit_source(source_of(X, y, False, 2, "cpu"))  # torch's CPU stands in for the device
     same_fit(fit, scaleup.fit(X, y))
     assert fit.path.startswith("portable") and (scale != 1 or digits(fit, X, y) >= 12)
     X[3210, 2] = np.nan
     with pytest.raises(ValueError, match="column 'x2', row 3210"):
-        fit_source(source_of(X, y, False, 2, "cpu"), True, None)
+        fit_source(source_of(X, y, False, 2, "cpu"))
 
 
 class QueueingDevice:

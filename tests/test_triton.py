@@ -89,7 +89,7 @@ def test_a_pass_about_a_plane_finds_the_residual_sum_of_a_close_fit(features):
 @interpreted
 def test_a_whole_fit():
     X, y = noisy(1500, 3, condition=1e7)
-    fit = fit_source(source_of(X, y, False, 1, "cpu"), True, None)
+    fit = fit_source(source_of(X, y, False, 1, "cpu"))
     assert fit.path == "triton-precise" and digits(fit, X, y) >= 12
     assert fit.rss == pytest.approx(exact_fit(X, y)[1], rel=1e-10)
 

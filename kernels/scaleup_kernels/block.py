@@ -32,7 +32,7 @@ Result = TypeVar("Result", bound=Mergeable)
 
 
 def columns_of(array: Array) -> int:
-    return 1 if array.ndim == 1 else int(array.shape[1])
+    return 1 if getattr(array, "ndim", 1) == 1 else int(array.shape[1])
 
 
 def as_matrix(array: Array) -> Array:
@@ -52,3 +52,14 @@ def slices(block: Block, values: int) -> list[tuple[int, Block]]:
     """Views of about `values` numbers each, with the row at which each starts."""
     step = max(1, values // sum(map(columns_of, block)))
     return [(start, [array[start : start + step] for array in block]) for start in range(0, len(block[0]), step)]
+
+
+def columns_between(block: Block, start: int, stop: int) -> list[Array]:
+    """Views of these of the block's columns."""
+    views = []
+    for array in block:
+        width = columns_of(array)
+        if max(start, 0) < min(stop, width):
+            views.append(array if array.ndim == 1 else array[:, max(start, 0) : stop])
+        start, stop = start - width, stop - width
+    return views

@@ -11,7 +11,7 @@ from scaleup_kernels.pairs import PairMatrix
 from scaleup_kernels.simd import LANES, Code, Memory, Operand, Value, Variable
 
 #: The rows of `Sums.scales`.
-MASS, NOISE, PLANE = range(3)
+MASS, NOISE, PLANE, REMOVED = range(4)
 #: Independent errors add in squares. The margin is for repeated values, whose errors within one block add up plainly.
 _NOISE_MARGIN = 1.5
 #: There are only so many dithers, so beyond this the errors no longer average out.
@@ -20,7 +20,7 @@ _MOST_AVERAGING = 1024.0
 
 def fold(parts: Floats, size: int, head: int = 0) -> tuple[Floats, Floats]:
     """Add the lower triangles of (parts, 2, padded, padded) in order, in place. Returns the matrix and its scales."""
-    scales = np.zeros((3, parts.shape[3]))
+    scales = np.zeros((REMOVED + 1, parts.shape[3]))
     _fold_kernel()((parts, scales, size, head or size))
     return parts[0] if len(parts) == 1 else parts[0].copy(), scales
 

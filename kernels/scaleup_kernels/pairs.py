@@ -16,7 +16,7 @@ _Range: TypeAlias = tuple[Value, Value]
 class PairVector:
     """Generated code's view of double-doubles whose halves are two consecutive rows of an array."""
 
-    def __init__(self, memory: Memory, first_row: int = 0) -> None:
+    def __init__(self, memory: Memory, first_row: Operand = 0) -> None:
         self.high, self.low = memory.row(first_row), memory.row(first_row + 1)
 
     def __getitem__(self, index: Operand) -> Pair[Value]:
@@ -86,6 +86,13 @@ def reshift(code: Code, gram: Memory, pairs: Memory, size: Value) -> None:
     with code.loop(0, size) as row, code.loop(1, size, LANES) as column:
         term = doubledouble.product(change.vector(column), matrix[row, 0])
         matrix[row, column] = doubledouble.add(matrix.vector(row, column), term)
+
+
+def transform_rows(code: Code, gram: Memory, weights: Memory, size: Value) -> None:
+    """Subtract weights @ (the first `size` rows) from the rows after those. Each weight has a low half after it."""
+    everything = code.constant(0), size
+    with code.loop(0, weights.shape[0] // 2) as row:
+        subtract_rows(code, PairMatrix(gram), PairVector(weights, row * 2), size + row, everything, everything)
 
 
 @cache

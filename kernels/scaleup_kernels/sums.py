@@ -41,7 +41,8 @@ class Sums:
     #: Shape (2, padded, padded): the high and the low halves of a symmetric matrix of double-doubles.
     gram: Floats
     shift: Floats
-    #: `mass`, `noise`, and the weights of the `Plane` that the last column was summed about, or zeros.
+    #: `mass`; `noise`; the weights of the `Plane` that the last column was summed about, or zeros; and the sum of
+    #: squares that has been taken out of each column, by subtracting its groups' means.
     scales: Floats
     #: None, unless the data would overflow or underflow as it is.
     exponent: Integers | None
@@ -130,6 +131,19 @@ class Sums:
         pairs.kernel(pairs.subtract_from_column, "i8")((gram, multiples, self.size, column))
         return replace(self, gram=gram, head=0)
 
+    def transformed(self, weights: Floats) -> Floats:
+        """The sums of products of weights @ z, for no more than `size` rows of weights. Only the result is rounded."""
+        size, count = self.size, len(weights)
+        halves = np.zeros((2 * count, size))
+        halves[::2] = -weights
+        matrix = self.gram[:, :size, :size]
+        for _side in range(2):
+            stacked = np.zeros((2, size + count, len(self.shift)))
+            stacked[:, :size, : matrix.shape[2]] = matrix
+            pairs.kernel(pairs.transform_rows)((stacked, halves, size))
+            matrix = stacked[:, size:, :size].transpose(0, 2, 1)
+        return np.asarray(matrix[0, :count])
+
     def centred(self) -> tuple[Floats, Floats]:
         """The columns' means, and their sums of products about those, in scaled units and without the ones."""
         mean = self.shift + self.gram[0, 0] / self.weight
@@ -164,6 +178,12 @@ class Sums:
             log_weight=first.log_weight + later.log_weight,
             skipped=first.skipped + later.skipped,
         )
+
+    def unscaled(self) -> "Sums":
+        """With no exponents, for columns that need none."""
+        if self.exponent is None:
+            return self
+        return replace(self.whole()._rescaled(np.zeros_like(self.exponent)), exponent=None)
 
     def _rescaled(self, exponent: Integers) -> "Sums":
         change = self.exponents() - exponent

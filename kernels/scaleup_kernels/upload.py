@@ -23,20 +23,19 @@ _COPY_THREADS = 8
 class Streamed(Generic[Result]):
     """A pass over host arrays that runs on a device. The columns become X, Y and perhaps the weights."""
 
-    measure: Callable[[Block, int], Result]
+    measure: Callable[[Block, int], Result | None]
     device: str
     features: int
     responses: int
 
-    def __call__(self, block: Block, threads: int) -> Result:
+    def __call__(self, block: Block, threads: int) -> Result | None:
         device = torch.device(self.device)
         total: Result | None = None
         if device.type == "cuda" and device.index is None:  # the staging thread has a current device of its own
             device = torch.device("cuda", torch.cuda.current_device())
         for piece in ahead(self._pieces(block, device, min(threads, _COPY_THREADS))):
             part = self.measure(piece, threads)
-            total = part if total is None else total.merged(part)
-        assert total is not None  # a block has rows
+            total = total.merged(part) if total and part else total or part
         return total
 
     def _pieces(self, block: Block, device: torch.device, threads: int) -> Iterator[Block]:

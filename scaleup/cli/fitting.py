@@ -13,6 +13,7 @@ from scaleup.errors import InputError
 if TYPE_CHECKING:
     from scaleup.regression.correlations import Correlation
     from scaleup.regression.fitting import Missing
+    from scaleup.regression.request import Errors
     from scaleup.regression.result import Fit
 
 #: Up to this size a file is read a second time, for the residual statistics, without being asked.
@@ -35,6 +36,16 @@ def fit(
     x: _Columns = None,
     intercept: Annotated[bool, Option(help="Fit a constant term.")] = True,
     bound: Annotated[list[str] | None, Option(metavar="'NAME>=0'", help="Limit a coefficient. Repeatable.")] = None,
+    weights: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight. Zero leaves it out.")] = None,
+    ridge: Annotated[str | None, Option(metavar="0.1,1", help="A penalty, or several to choose from.")] = None,
+    errors: Annotated[str, Option(metavar="classical|hc1", help="hc1 allows for unequal variances.")] = "classical",
+    cluster: Annotated[str | None, Option(metavar="COLUMN", help="Cluster the standard errors by it.")] = None,
+    categorical: Annotated[str | None, Option(metavar="A,B", help="Features that are categories.")] = None,
+    absorb: Annotated[str | None, Option(metavar="COLUMN", help="Give each of its levels an intercept.")] = None,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Fit each of its groups apart.")] = None,
+    predictions: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the rows with fitted values and residuals: .csv or .parquet.")
+    ] = None,
     missing: _Missing = "raise",
     decimal: _Decimal = None,
     sheet: _Sheet = None,
@@ -47,7 +58,10 @@ def fit(
 ) -> None:
     """Fit a linear regression to the columns of a file."""
     from scaleup.regression.fitting import fit_file
+    from scaleup.regression.groups import GroupFits
 
+    if by is not None and (plot or residuals):
+        raise InputError("--plot and --residuals do not go with --by: fit the group alone for those")
     bounds = _bounds(bound) if bound else None
     result = fit_file(
         file,
@@ -56,9 +70,20 @@ def fit(
         intercept,
         bounds,
         cast("Missing", missing),
+        weights=weights,
+        ridge=None if ridge is None else _penalties(ridge),
+        errors=cast("Errors", errors),
+        cluster=cluster,
+        categorical=text.names(categorical or ""),
+        absorb=absorb,
+        by=by,
+        predictions=predictions,
         decimal=decimal,
         sheet=sheet,
     )
+    if isinstance(result, GroupFits):
+        print(json.dumps(result.to_dict(), indent=1) if as_json else result.summary())
+        return
     if residuals is None:
         size = (
             Path(file).stat().st_size
@@ -90,6 +115,13 @@ def _finish(result: "Fit | Correlation", output: str, plot: Path | None) -> None
     print(output, flush=True)  # first, so that a plot that cannot be saved does not cost the result
     if plot:
         result.plot(plot)
+
+
+def _penalties(words: str) -> list[float]:
+    try:
+        return [float(word) for word in words.split(",")]
+    except ValueError:
+        raise InputError(f"cannot read --ridge {text.listed([words])}: write it like 0.1 or 0.1,1,10") from None
 
 
 def _bounds(expressions: list[str]) -> dict[str, tuple[float, float]]:

@@ -1,16 +1,20 @@
 """Statistics of the residuals, from one more pass over the data."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from scaleup.errors import InputError
+from scaleup.regression.design import OverPieces, counted_rows
 from scaleup.regression.model import Model, PerResponse
+from scaleup.regression.residuals import Residual
+from scaleup.regression.sources.extras import Parts
 from scaleup.regression.sources.source import Source
-from scaleup_kernels.block import Block, Floats
+from scaleup_kernels.block import Floats
 from scaleup_kernels.cpu.residuals import Residuals, residuals
 from scaleup_kernels.frame import Frame
-from scaleup_kernels.sums import Checksum
+from scaleup_kernels.sums import Checksum, padded
 
 #: Computing a residual in float64 leaves about this fraction of the size of its terms as noise.
 _ROUNDING = 1e-15
@@ -29,50 +33,32 @@ class ResidualStatistics:
     durbin_watson: PerResponse
 
 
-@dataclass(frozen=True)
-class _Pass:
-    frame: Frame
-    weights: Floats
-
-    def __call__(self, block: Block, threads: int) -> Residuals:
-        return residuals(block, self.frame, self.weights, threads)
-
-
-@dataclass(frozen=True)
-class _Expected:
-    """What the sums already tell of each response's residuals, in their scaled units."""
-
-    #: Times the shifted columns, the ones first, these give the residuals less their mean.
-    weights: Floats
-    mean: Floats
-    norm: Floats
-    #: The norms of the terms that cancel in a residual, added up.
-    terms: Floats
-
-    @staticmethod
-    def of(model: Model) -> "_Expected":
-        sums = model.solution.sums.whole()
-        high, shift = sums.gram[0, : sums.size, : sums.size], sums.shift[: sums.size]
-        weights = np.hstack([-model.scaled, np.eye(len(model.scaled))])
-        shifted_mean = weights[:, 1:] @ high[0, 1:] / model.n
-        weights[:, 0] = -shifted_mean
-        mean = weights[:, 1:] @ shift[1:] + shifted_mean - model.scaled[:, 0]
-        if model.has_intercept:  # a free one makes the mean exactly zero
-            mean = np.where(["intercept" in held for held in model.held], mean, 0)
-        return _Expected(weights, mean, np.sqrt(model.scaled_rss), np.abs(weights) @ np.sqrt(high.diagonal()))
+def _moments(residual: Residual, units: Floats, parts: Parts, threads: int) -> Residuals | None:
+    """With weights, of the residuals times their roots, whose mean is then left in."""
+    if not parts.weights:
+        return residuals(parts.values, residual.frame, residual.weights / units[:, None], threads)
+    parts = counted_rows(parts)
+    if not len(parts.weights[0]):
+        return None
+    weighted = residual.at(parts.values, units, threads) * np.sqrt(parts.weights[0].ravel(), dtype=np.float64)
+    as_they_are = Frame(padded(len(units) + 1))
+    as_they_are.scale[:] = 1
+    return residuals([weighted.T], as_they_are, np.eye(len(units), len(units) + 1, 1), threads)
 
 
 def residual_statistics(model: Model, source: Source) -> ResidualStatistics:
     """Each residual is taken about its mean and in units of its size, so its powers neither cancel nor overflow."""
-    sums, n, expected = model.solution.sums, model.n, _Expected.of(model)
+    sums, n, expected = model.solution.sums, model.n, Residual.of(model)
     above_rounding = expected.norm > 1e3 * _ROUNDING * expected.terms
     unit = np.where(above_rounding, expected.norm, np.where(expected.terms > 0, expected.terms, 1)) / np.sqrt(n)
-    found = source.reduce(_Pass(sums.frame(), expected.weights / unit[:, None]), on_host=True).value
+    found = source.reduce(OverPieces(model.design, partial(_moments, expected, unit)), on_host=True).value
+    mean_left_out = 0 if model.design.extras.is_weighted else expected.mean
     with np.errstate(all="ignore"):
-        squares = np.nan if found is None else found.powers[1] + n * (expected.mean / unit) ** 2
+        squares = np.nan if found is None else found.powers[1] + n * (mean_left_out / unit) ** 2
         # The checksum cannot see columns that have changed places; the residual sum can.
         if (
             found is None
+            or found.rows != n
             or (sums.checksum and _checksum(found, model, source) != sums.checksum)
             or not _agrees(np.sqrt(squares) * unit, expected, model)
         ):
@@ -101,10 +87,10 @@ def _checksum(found: Residuals, model: Model, source: Source) -> Checksum | None
     return again.checksum if again else None
 
 
-def _agrees(norm: Floats, expected: _Expected, model: Model) -> bool:
+def _agrees(norm: Floats, expected: Residual, model: Model) -> bool:
     """Whether the residuals have the norm that the fit found, to within the rounding of both."""
     sums = model.solution.sums
-    terms_of_the_mean = np.sqrt(model.n) * np.abs(expected.weights) @ np.abs(sums.shift[: sums.size])
+    terms_of_the_mean = np.sqrt(sums.weight) * np.abs(expected.weights) @ np.abs(sums.shift[: sums.size])
     terms = expected.terms + np.where(expected.mean != 0, terms_of_the_mean, 0)
     slack = 1e-6 * expected.norm + 1e3 * (model.schema.features + 1) * _ROUNDING * terms
     return bool((np.abs(norm - expected.norm) <= slack + 1e-300).all())

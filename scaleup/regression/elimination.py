@@ -16,7 +16,7 @@ import numpy as np
 from scaleup.regression import cholesky, pivoting
 from scaleup_kernels.block import Floats, Integers
 from scaleup_kernels.cpu import parts
-from scaleup_kernels.folding import MASS, NOISE
+from scaleup_kernels.folding import MASS, NOISE, REMOVED
 from scaleup_kernels.sums import PRECISE_ERROR, Sums
 from scaleup_kernels.threads import interruptibly
 
@@ -55,6 +55,11 @@ class Elimination:
     def tolerance(self) -> Floats:
         """The residual sum of squares under which a column counts as dependent."""
         return np.asarray(self._vectors[pivoting.TOLERANCE])
+
+    def triangle(self) -> Floats:
+        """R, where R.T @ R is the matrix of the pivots' sums."""
+        pivots = self.matrix[: self.rank, : self.rank]
+        return np.asarray(np.triu(pivots) / np.sqrt(pivots.diagonal()[:, None]))
 
     @property
     def dependent_places(self) -> list[int]:
@@ -129,7 +134,7 @@ def eliminate_roughly(sums: Sums, precision: Floats, responses: int) -> Eliminat
         return None
     error = cholesky.added_error(sums)
     scales = np.zeros_like(sums.scales)  # no plane lessens this error
-    scales[MASS] = sums.mass
+    scales[MASS], scales[REMOVED] = sums.mass, sums.scales[REMOVED]
     scales[NOISE] = sums.mass * (1 + sums.error * sums.noise[0] / sums.mass[0] / error)
     scales[NOISE] = np.maximum(scales[NOISE], sums.noise * (sums.error / error))
     rough = replace(sums, scales=scales, error=error)
@@ -145,7 +150,7 @@ def _eliminated(sums: Sums, precision: Floats, related: Floats, responses: int, 
     answers = np.zeros((responses, size - responses + 1))
     shared = _NEVER_STOPPED if size <= _BRIEF_SIZE else parts.new_shared()
     arrays = pairs, sums.shift, sums.scales, precision, related, vectors, order, answers, shared
-    arguments = (*arrays, sums.error, sums.head or size)
+    arguments = (*arrays, sums.error, float(sums.rows), sums.head or size)
     stages = pivoting.EVERY_STAGE
     if by_lapack:
         pivoting.kernel()((*arguments, pivoting.PREPARE))

@@ -4,6 +4,7 @@ The data goes through scaleup's own conversion, which makes no copy and keeps ma
 only to word a refusal, as its contract asks.
 """
 
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,9 @@ import numpy as np
 from scaleup.errors import InputError
 from scaleup.regression.fitting import fit_source, thread_count
 from scaleup.regression.prediction import fitted_values
+from scaleup.regression.request import Request
 from scaleup.regression.sources.conversion import converted
+from scaleup.regression.sources.extras import Roles
 from scaleup.regression.sources.held import source_of
 from scaleup.regression.sources.source import Data
 from scaleup_kernels.block import Floats
@@ -35,13 +38,16 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
         self.fit_intercept = fit_intercept
         self.positive = positive
 
-    def fit(self, X: Data, y: Data) -> Self:
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         try:
             if y is None or _dimensions(X) != 2:
                 raise InputError("X must be rows by columns, and y must be given")
-            source = source_of(X, _by_position(X, y), False, thread_count(None))
+            roles = None if sample_weight is None else Roles(_weights(X, sample_weight))
+            source = source_of(X, _by_position(X, y), False, thread_count(None), None, roles)
+            if source.schema.extras.categories:
+                raise InputError("the estimator takes no categories: encode them, or use scaleup.fit")
             bounds = dict.fromkeys(range(source.schema.features), (0, None)) if self.positive else None
-            result = fit_source(source, self.fit_intercept, bounds, underdetermined=True)
+            result = fit_source(source, Request(bool(self.fit_intercept), bounds, underdetermined=True))
         except InputError:
             if library_of(X) != "dask":  # which that would gather into memory
                 validate_data(self, X, y, multi_output=True, y_numeric=True)
@@ -73,6 +79,15 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
 
 def _dimensions(X: Data) -> int:
     return len(X.shape) if hasattr(X, "shape") else np.asarray(X[:1] if isinstance(X, list) else X).ndim
+
+
+def _weights(X: Data, sample_weight: Data) -> Data:
+    """A number stands for every row's weight."""
+    if isinstance(sample_weight, Real):
+        return np.broadcast_to(float(sample_weight), len(X))
+    if _dimensions(sample_weight) != 1:
+        raise InputError("sample_weight must have one dimension")
+    return _by_position(X, sample_weight)
 
 
 def _by_position(X: Data, y: Data) -> Data:

@@ -12,6 +12,8 @@ from scaleup_kernels.block import Block, Flags, Floats, slices
 from scaleup_kernels.cpu.linear import Band, evaluate
 
 _VALUES_AT_A_TIME = 1 << 18
+#: A covariance whose smallest eigenvalue is under this share of its largest allows no joint test.
+_SINGULAR = 1e-12
 
 
 @dataclass(frozen=True)
@@ -47,27 +49,28 @@ class Inference:
     def __init__(self, model: Model) -> None:
         self._model, self._sums = model, model.solution.sums
         self._count = model.schema.features + 1
-        self.df_residual = model.n - model.rank
+        self.df_residual = model.n - model.parameters
+        self._freedom = self.df_residual if self.df_residual > 0 and not model.penalty else np.nan
         self.response_exponent = self._sums.exponents()[self._count : self._sums.size]
         mean, self._cross = self._sums.centred()
         self._total = self._cross.diagonal()[self._count - 1 :]
+        if groups := model.design.groups:
+            self._total = groups.overall_squares[self._count - 1 :]
         if not model.has_intercept:
-            self._total = self._total + model.n * mean[self._count - 1 :] ** 2
-        # With a bound active no estimate is normally distributed, so none of the classical formulas holds.
-        bounded = np.array([bool(held) for held in model.held])
+            self._total = self._total + self._sums.weight * mean[self._count - 1 :] ** 2
+        # With a bound active no estimate is normally distributed, and with a penalty each is biased.
+        has_no_errors = np.array([bool(held or model.penalty) for held in model.held])
         with np.errstate(all="ignore"):
             self.rss = np.ldexp(model.scaled_rss, 2 * self.response_exponent)
             self._unexplained = np.where(self._total > 0, model.scaled_rss / self._total, np.nan)
             self.r2 = 1 - self._unexplained
-            self._variance = model.scaled_rss / (self.df_residual or np.nan)
+            self._variance = model.scaled_rss / self._freedom
             #: The estimate of the noise, in scaled units.
-            self.sigma = np.where(bounded, np.nan, np.sqrt(self._variance))
+            self.sigma = np.where(has_no_errors, np.nan, np.sqrt(self._variance))
 
     @lazy
     def _triangle(self) -> Floats:
-        """R, where R.T @ R is the matrix of the pivots' sums."""
-        rank, matrix = self._model.rank, self._model.solution.elimination.matrix
-        return np.triu(matrix[:rank, :rank]) / np.sqrt(matrix.diagonal()[:rank, None])
+        return self._model.solution.elimination.triangle()
 
     @lazy
     def _inverse(self) -> Floats:
@@ -75,11 +78,23 @@ class Inference:
         return np.asarray(lapack(np.linalg.inv, self._triangle))
 
     @lazy
-    def _whitening(self) -> Floats:
+    def whitening(self) -> Floats:
         """Times a row in the elimination's frame, the one first, it gives a vector whose squares sum to leverage."""
         weights = np.zeros((self._model.rank, self._count))
         weights[:, self._model.solution.elimination.order[: self._model.rank]] = self._inverse.T
         return weights
+
+    @lazy
+    def _spreads(self) -> Floats:
+        """Like the whitening, for the variance over `_scale` squared. Robust errors have one for each response."""
+        if not self._model.robust:
+            return self.whitening[None]
+        variances, directions = np.linalg.eigh(np.nan_to_num(self._model.robust.covariances))
+        return np.asarray(np.sqrt(variances.clip(0))[:, :, None] * (directions.swapaxes(1, 2) @ self.whitening))
+
+    @property
+    def _scale(self) -> Floats:
+        return np.where(np.isnan(self.sigma), np.nan, 1.0) if self._model.robust else self.sigma
 
     def bands(self, block: Block, level: float, of_new_rows: bool, threads: int, out: list[Floats]) -> None:
         """The fitted values and their intervals' edges, into three arrays with a row for each response.
@@ -90,15 +105,18 @@ class Inference:
         frame = elimination.sums.frame()
         at_the_shifts = table[:, 0] + table[:, 1:] @ frame.shift[1 : self._count]
         weights = np.ldexp(np.column_stack([at_the_shifts, table[:, 1:]]), self.response_exponent[:, None])
-        widths = self.quantile(level) * np.ldexp(self.sigma, self.response_exponent)
-        evaluate(block, frame, weights, threads, out, Band(self._whitening, float(of_new_rows), widths))
+        widths = self.quantile(level) * np.ldexp(self._scale, self.response_exponent)
+        for index, spread in enumerate(self._spreads):
+            own = slice(index, index + 1) if self._model.robust else slice(None)
+            band = Band(spread, float(of_new_rows), widths[own])
+            evaluate(block, frame, weights[own], threads, [array[own] for array in out], band)
         if not elimination.dependent_places:
             return
         _, lower, upper = out
         for start, piece in slices(block, _VALUES_AT_A_TIME):
             rows = np.column_stack([np.ones(len(piece[0])), *piece])
             shifted = rows * frame.scale[: self._count] - frame.shift[: self._count]
-            leverage = np.square(shifted @ self._whitening.T).sum(1)
+            leverage = np.square(shifted @ self.whitening.T).sum(1)
             unknown = start + np.flatnonzero(self._breaks_a_dependence(rows, leverage))
             lower[:, unknown], upper[:, unknown] = -np.inf, np.inf
 
@@ -117,36 +135,52 @@ class Inference:
     @lazy
     def stderr(self) -> Floats:
         model = self._model
-        factor = np.full(self._count, np.nan)
-        factor[model.solution.elimination.order[: model.rank]] = np.square(self._inverse).sum(1)
-        if model.has_intercept:  # the leverage of the true origin
-            origin = np.append(1, -self._sums.shift[1 : self._count])
-            factor[0] = np.square(self._whitening @ origin).sum()
-        factor[model.undetermined] = np.nan
-        return model.unscaled(self.sigma[:, None] * np.sqrt(factor))
+        factors = np.square(self._spreads).sum(1)
+        factors[:, 0] = np.nan
+        if model.has_intercept and not model.design.groups:  # the variance at the true origin
+            factors[:, 0] = np.square(self._spreads @ np.append(1, -self._sums.shift[1 : self._count])).sum(1)
+        factors[:, model.undetermined] = np.nan
+        return model.unscaled(self._scale[:, None] * np.sqrt(factors))
 
     def quantile(self, level: float) -> float:
-        with forks.postponed:
-            from scipy import special
+        return float(quantile(level, self.test_freedom))
 
-        return float(special.stdtrit(self.df_residual, (1 + level) / 2))
+    @property
+    def test_freedom(self) -> float:
+        """Robust errors hold only for many rows, and are tested against the normal distribution."""
+        return np.inf if self._model.robust else self._freedom
+
+    def _f_test(self, df_model: int) -> tuple[Floats, float]:
+        """The statistic for all slopes being zero, and its denominator's freedom. With robust errors, it is Wald's."""
+        model, first = self._model, int(self._model.has_intercept)
+        if not model.robust:
+            return (self._total - model.scaled_rss).clip(0) / (df_model or np.nan) / self.sigma**2, self._freedom
+        freedom = model.robust.clusters - 1 if model.robust.clusters else self._freedom
+        f = np.full(model.schema.responses, np.nan)
+        if model.design.groups or not 0 < df_model <= (freedom if model.robust.clusters else np.inf):
+            return f, freedom
+        elimination = model.solution.elimination
+        slopes = elimination.answers[:, elimination.order[first : model.rank]] @ self._triangle[first:, first:].T
+        for response in np.flatnonzero(self.sigma > 0):
+            variances, directions = np.linalg.eigh(model.robust.covariances[response, first:, first:])
+            if variances[0] > _SINGULAR * variances[-1]:
+                f[response] = (np.square(slopes[response] @ directions) / variances).sum() / df_model
+        return f, freedom
 
     def statistics(self) -> Statistics:
         with forks.postponed:
             from scipy import special
 
         model, n, df = self._model, self._model.n, self.df_residual
-        df_model = model.rank - model.has_intercept
+        df_model = model.parameters - model.has_intercept
         table = model.coefficients()
         with np.errstate(all="ignore"):
-            t = table / self.stderr
-            p = 2 * special.stdtr(df, -np.abs(t))
-            margin = self.quantile(0.95) * self.stderr
-            interval = np.stack([table - margin, table + margin], -1)
-            explained = (self._total - model.scaled_rss).clip(0)
-            f = explained / (df_model or np.nan) / self.sigma**2
+            t, p, interval = tests(table, self.stderr, self.test_freedom)
+            f, f_freedom = self._f_test(df_model)
             log_variance = np.log(model.scaled_rss / n) + np.log(4) * self.response_exponent
-            likelihood = -n / 2 * (np.log(2 * np.pi) + log_variance + 1)
+            likelihood = -n / 2 * (np.log(2 * np.pi) + log_variance + 1) + self._sums.log_weight / 2
+            if model.penalty:
+                likelihood *= np.nan
             return Statistics(
                 t=model.arrays(t[:, 1:]),
                 p=model.arrays(p[:, 1:]),
@@ -154,12 +188,12 @@ class Inference:
                 intercept_t=model.numbers(t[:, 0]),
                 intercept_p=model.numbers(p[:, 0]),
                 intercept_interval=model.arrays(interval[:, 0]),
-                adjusted_r2=model.numbers(1 - self._unexplained * (n - model.has_intercept) / (df or np.nan)),
+                adjusted_r2=model.numbers(1 - self._unexplained * (n - model.has_intercept) / self._freedom),
                 f=model.numbers(f),
-                f_p=model.numbers(special.fdtrc(df_model, df, f)),
+                f_p=model.numbers(special.fdtrc(df_model, f_freedom, f)),
                 log_likelihood=model.numbers(likelihood),
-                aic=model.numbers(2 * model.rank - 2 * likelihood),
-                bic=model.numbers(np.log(n) * model.rank - 2 * likelihood),
+                aic=model.numbers(2 * model.parameters - 2 * likelihood),
+                bic=model.numbers(np.log(n) * model.parameters - 2 * likelihood),
                 df_model=df_model,
                 df_residual=df,
                 residual_variance=model.numbers(self.rss / (n - 1)),
@@ -175,6 +209,8 @@ class Inference:
         return np.asarray(self._cross[0, 1:] / spread[0] / spread[1:]).clip(-1, 1)
 
     def _condition_number(self) -> float:
+        if self._model.penalty:
+            return np.nan
         if self._model.undetermined:
             return np.inf
         elimination = self._model.solution.elimination
@@ -188,6 +224,24 @@ class Inference:
         if not (np.isfinite(stored).all() and np.isfinite(inverse).all()):
             return np.inf
         return float(lapack(_largest_singular_value, stored) * lapack(_largest_singular_value, inverse))
+
+
+def quantile(level: float, freedom: float | Floats) -> Floats:
+    """Of Student's t, for an interval that reaches both ways."""
+    with forks.postponed:
+        from scipy import special
+
+    return np.asarray(special.stdtrit(freedom, (1 + level) / 2))
+
+
+def tests(coefficients: Floats, stderr: Floats, freedom: float | Floats) -> tuple[Floats, Floats, Floats]:
+    """t, p and the 95% interval."""
+    with forks.postponed:
+        from scipy import special
+
+    with np.errstate(all="ignore"):
+        t, margin = coefficients / stderr, quantile(0.95, freedom) * stderr
+        return t, 2 * special.stdtr(freedom, -np.abs(t)), np.stack([coefficients - margin, coefficients + margin], -1)
 
 
 def _largest_singular_value(matrix: Floats) -> float:

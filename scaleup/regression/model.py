@@ -1,18 +1,26 @@
 """The fitted coefficients, as everything that is computed from them needs them."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from scaleup.errors import InputError
 from scaleup.regression.bounds import bounded
+from scaleup.regression.design import Design
 from scaleup.regression.solve import Solution, minimum_norm, null_space
 from scaleup.regression.sources.source import Schema
 from scaleup_kernels.block import Floats, Integers
 
 #: A number if y has one dimension, and otherwise an array with one for each response.
 PerResponse: TypeAlias = float | Floats
+
+
+class Robust(NamedTuple):
+    #: For each response, the covariance of R @ coefficients, where R is the elimination's triangle.
+    covariances: Floats
+    #: None for errors that allow for unequal variances alone.
+    clusters: int | None
 
 
 @dataclass(slots=True)
@@ -30,6 +38,9 @@ class Model:
     held: list[dict[str, float]]
     #: The coefficients, the intercept being 0, that the data does not determine.
     undetermined: list[int]
+    design: Design
+    penalty: float = 0.0
+    robust: Robust | None = None
 
     @property
     def n(self) -> int:
@@ -40,11 +51,18 @@ class Model:
         return self.solution.elimination.rank
 
     @property
+    def parameters(self) -> int:
+        """The rank with the absorbed intercepts."""
+        return self.rank + (int(self.design.groups.is_used.sum()) - 1 if self.design.groups else 0)
+
+    @property
     def undetermined_features(self) -> list[str]:
         return [self.schema.names[index - 1] for index in self.undetermined if index > 0]
 
     def coefficients(self) -> Floats:
-        """The table in the user's units."""
+        """The table in the user's units. Absorbed intercepts are given as their mean over the rows."""
+        if groups := self.design.groups:
+            return np.column_stack([groups.mean_effect(self.scaled[:, 1:]), self.scaled[:, 1:]])
         if self.solution.sums.exponent is None:
             return self.scaled
         table = self.unscaled(self.scaled)
@@ -69,7 +87,7 @@ class Model:
         return np.asarray(per_response[0]) if self.schema.single else per_response
 
 
-def model_of(schema: Schema, solution: Solution, has_intercept: bool, box: Floats | None) -> Model:
+def model_of(design: Design, schema: Schema, solution: Solution, has_intercept: bool, box: Floats | None) -> Model:
     """`box` has the lower and the upper limits of the coefficients."""
     answers = solution.elimination.answers
     table, rss = answers[:, :-1], answers[:, -1]
@@ -79,7 +97,7 @@ def model_of(schema: Schema, solution: Solution, has_intercept: bool, box: Float
         table = minimum_norm(table, basis, solution.sums.exponents())
         undetermined = np.flatnonzero(basis.any(1)).tolist()
     held: list[dict[str, float]] = [{}] * schema.responses
-    model = Model(schema, solution, has_intercept, table, table, rss, held, undetermined)
+    model = Model(schema, solution, has_intercept, table, table, rss, held, undetermined, design)
     if box is not None:
         _confine(model, box)
     return model

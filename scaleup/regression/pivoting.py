@@ -14,7 +14,7 @@ from typing import NamedTuple
 from scaleup_kernels import passes
 from scaleup_kernels.cpu import parts
 from scaleup_kernels.doubledouble import add, divide, multiply
-from scaleup_kernels.folding import MASS, NOISE, PLANE
+from scaleup_kernels.folding import MASS, NOISE, PLANE, REMOVED
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.pairs import PairMatrix, PairVector, subtract_rows
 from scaleup_kernels.simd import F64, I64, Code, Memory, Value, Variable
@@ -42,7 +42,7 @@ PREPARE, FACTOR, FINISH, EVERY_STAGE = 1, 2, 4, 7
 @cache
 def kernel() -> Kernel:
     arrays = (
-        "f8[:, :, ::1], f8[::1], f8[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], u8[::1], f8, i8, i8"
+        "f8[:, :, ::1], f8[::1], f8[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], u8[::1], f8, f8, i8, i8"
     )
     return generated(_eliminate, f"({arrays})")
 
@@ -59,11 +59,12 @@ def _eliminate(
     answers: Memory,
     shared: Memory,
     error: Value,
+    rows: Value,
     head: Value,
     stages: Value,
 ) -> None:
     """The outcome is the rank, then the errors that `read_answers` finds to come of the sums' `error`."""
-    steps = _Steps(code, gram, shift, scales, vectors, order, head)
+    steps = Steps(code, gram, shift, scales, vectors, order, head, rows)
     has_intercept = precision[0].equals(0.0)
     outcome = vectors.row(OUTCOME)
     with code.when((stages & PREPARE).differs(0)):
@@ -76,7 +77,7 @@ def _eliminate(
 
 
 def _finish(
-    code: Code, steps: "_Steps", has_intercept: Value, outcome: Memory, answers: Memory, shared: Memory, error: Value
+    code: Code, steps: "Steps", has_intercept: Value, outcome: Memory, answers: Memory, shared: Memory, error: Value
 ) -> None:
     rank = outcome[0].cast("fptosi", I64)
     steps.back_substitute(rank, shared)
@@ -101,14 +102,24 @@ class _Norms(NamedTuple):
     noise: Value
 
 
-class _Steps:
+class Steps:
     """A column moves to another place when it becomes a pivot. `shift`, `mass` and `stored` go by column."""
 
     def __init__(
-        self, code: Code, gram: Memory, shift: Memory, scales: Memory, vectors: Memory, order: Memory, head: Value
+        self,
+        code: Code,
+        gram: Memory,
+        shift: Memory,
+        scales: Memory,
+        vectors: Memory,
+        order: Memory,
+        head: Value,
+        rows: Value,
+        probes: int = _PROBES,
     ) -> None:
-        self.code, self.shift = code, shift
+        self.code, self.shift, self.rows = code, shift, rows
         self.mass, self.noise, self.plane = scales.row(MASS), scales.row(NOISE), scales.row(PLANE)
+        self.removed = scales.row(REMOVED)
         self.matrix = PairMatrix(gram)
         #: The column at each place.
         self.order = order
@@ -116,7 +127,7 @@ class _Steps:
         #: The matrix has no rows beyond these.
         self.head = head
         #: The probes follow the columns.
-        self.end = self.size + _PROBES
+        self.end = self.size + probes
         self.tolerance = vectors.row(TOLERANCE)
         #: The sum of squares about the true origin, to which the rounding of the stored numbers is proportional.
         self.stored = vectors.row(_STORED)
@@ -130,14 +141,15 @@ class _Steps:
 
         Each of those adds under a quarter of the column's own share, because the best columns are taken first.
         """
-        rows = self.matrix.rounded(0, 0)
+        weight = self.matrix.rounded(0, 0)
         with self.code.loop(0, self.size) as j:
             total, squares = self.matrix.rounded(0, j), self.matrix.rounded(j.min(self.head), j)
             self.order[j] = j
             self.remaining[j] = self.matrix[j.min(self.head), j]
-            self.stored[j] = abs(squares + self.shift[j] * (2.0 * total + rows * self.shift[j]))
-            own_rounding = precision[j] * precision[j] * (self.stored[j] + 1e-280)
-            self.tolerance[j] = own_rounding * (related[j] + 2.0) / 4.0 + _RESOLUTION * related[j] * squares
+            self.stored[j] = abs(squares + self.shift[j] * (2.0 * total + weight * self.shift[j]))
+            own_rounding = precision[j] * precision[j] * (self.stored[j] + self.removed[j] + 1e-280)
+            resolution = _RESOLUTION * (self.removed[j] > 0.0).select(self.mass[j], squares)
+            self.tolerance[j] = own_rounding * (related[j] + 2.0) / 4.0 + resolution * related[j]
 
     def fill_probes(self) -> None:
         """Uniform numbers, whose variance in row j is noise[j]."""
@@ -253,7 +265,7 @@ class _Steps:
             residual_gain.value = ((self.noise[column] + norms.noise) / rss).max(residual_gain.value)
 
             # Slopes near zero are held against their standard errors, whose squares add up to about this.
-            variances = rss / self.matrix.rounded(0, 0) * (slope_gain.value * self.mass[0] / self.noise[0]).sqrt()
+            variances = rss / self.rows * (slope_gain.value * self.mass[0] / self.noise[0]).sqrt()
             least_slopes = variances * _INSIGNIFICANT**2
             growth = stored_gain.value / norms.stored + slope_gain.value / (norms.slopes + least_slopes)
             squared_gain.value += (norms.noise + self.noise[column] * _RESPONSE_SHARE) * growth

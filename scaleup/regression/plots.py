@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d import Axes3D
 
 from scaleup.drawing import Style, new_figure, save
+from scaleup.regression.design import OverPieces, counted_rows
 from scaleup.regression.model import Model
+from scaleup.regression.sources.extras import Parts
 from scaleup.regression.sources.source import Source
 from scaleup.text import plot_label
-from scaleup_kernels.block import Block, Floats, as_matrix
+from scaleup_kernels.block import Floats, as_matrix
 
 _MOST_POINTS, _MOST_PANELS = 5000, 12
 _POINTS, _FIT, _FREE = "#0072B2", "#D55E00", "#555555"
@@ -31,14 +33,15 @@ class _Sample:
 class _Sampler:
     share: float
 
-    def __call__(self, block: Block, _threads: int) -> _Sample:
+    def __call__(self, parts: Parts, _threads: int) -> _Sample:
+        block = counted_rows(parts).values
         rows = len(block[0])
         chosen = np.random.default_rng(rows).choice(rows, min(rows, int(np.ceil(rows * self.share))), replace=False)
         return _Sample([np.hstack([as_matrix(array[np.sort(chosen)]) for array in block], dtype=np.float64)])
 
 
 def plot_fit(model: Model, source: Source, path: str | Path | None) -> Figure:
-    sample = source.reduce(_Sampler(_MOST_POINTS / model.n), on_host=True).value
+    sample = source.reduce(OverPieces(model.design, _Sampler(_MOST_POINTS / model.n)), on_host=True).value
     assert sample is not None
     features, responses = model.schema.features, model.schema.responses
     X, Y = np.hsplit(np.vstack(sample.pieces), [features])
@@ -52,7 +55,8 @@ def plot_fit(model: Model, source: Source, path: str | Path | None) -> Figure:
         draw(axes, model, response, X, Y[:, response])
     shown = f"a random sample of {len(X):,} of the {model.n:,} rows" if len(X) < model.n else f"{model.n:,} rows"
     cut = f"; the first {panels} of {responses} responses" if panels < responses else ""
-    figure.suptitle(f"Least squares: {shown}{cut}")
+    within = ", less their groups' means" if model.design.groups else ""
+    figure.suptitle(f"Least squares: {shown}{within}{cut}")
     return save(figure, path)
 
 
@@ -80,7 +84,7 @@ def _line(axes: Axes, model: Model, response: int, X: Floats, y: Floats) -> None
 
 def _plane(axes: Axes3D, model: Model, response: int, X: Floats, y: Floats) -> None:
     _scatter(axes, *X.T, y)
-    intercept, *slopes = model.coefficients()[response]
+    intercept, *slopes = model.unscaled(model.scaled)[response]
     first, second = np.meshgrid(*(np.linspace(column.min(), column.max(), 9) for column in X.T))
     axes.plot_surface(first, second, intercept + slopes[0] * first + slopes[1] * second, color=_FIT, alpha=0.3)
     x_label, y_label, z_label = map(plot_label, [*model.schema.x_names, model.schema.y_names[response]])
@@ -89,7 +93,7 @@ def _plane(axes: Axes3D, model: Model, response: int, X: Floats, y: Floats) -> N
 
 
 def _residuals(axes: Axes, model: Model, response: int, X: Floats, y: Floats) -> None:
-    intercept, *slopes = model.coefficients()[response]
+    intercept, *slopes = model.unscaled(model.scaled)[response]
     fitted = X @ np.array(slopes) + intercept
     _scatter(axes, fitted, y - fitted)
     axes.axhline(0, color=_FIT)

@@ -4,6 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+import numpy as np
+
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup.lazy import lazy
@@ -13,10 +15,12 @@ from scaleup.regression.model import Model, PerResponse
 from scaleup.regression.prediction import Prediction, predict
 from scaleup.regression.sources.source import Data, Source
 from scaleup.regression.summary import Summary, summarise
+from scaleup.regression.tabulation import coefficient_table
 from scaleup_kernels import forks
 from scaleup_kernels.block import Floats
 
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.figure import Figure
 
 Interval = Literal["confidence", "prediction"]
@@ -28,14 +32,19 @@ class Fit:
     coef: Floats
     intercept: PerResponse
 
-    def __init__(self, model: Model, source: Source) -> None:
+    def __init__(self, model: Model, source: Source | None) -> None:
         self._model = model
-        self._source: Source | None = source
+        self._source = source
         table = model.coefficients()
         if model.schema.single:
             self.coef, self.intercept = table[0, 1:].copy(), table.item(0)
         else:
             self.coef, self.intercept = table[:, 1:].copy(), table[:, 0].copy()
+
+    @property
+    def model(self) -> Model:
+        """For scaleup's own modules."""
+        return self._model
 
     @property
     def n(self) -> int:
@@ -44,8 +53,25 @@ class Fit:
 
     @property
     def rank(self) -> int:
-        """Of the design matrix, the column of ones included."""
-        return self._model.solution.elimination.rank
+        """Of the design matrix, the column of ones and any absorbed levels included."""
+        return self._model.parameters
+
+    @property
+    def ridge(self) -> float:
+        """The penalty that was used, or 0."""
+        return self._model.penalty
+
+    @property
+    def effects(self) -> dict[object, PerResponse]:
+        """The intercept of each absorbed level."""
+        design, index = self._model.design, self._model.design.extras.index("absorb")
+        if not design.groups or index is None:
+            return {}
+        levels, is_used = design.extras.keys[index].levels.values, design.groups.is_used
+        effects = design.groups.effects(self._model.scaled[:, 1:])[:, is_used]
+        return dict(
+            zip(levels[is_used].tolist(), effects[0].tolist() if self._model.schema.single else effects.T, strict=True)
+        )
 
     @property
     def has_intercept(self) -> bool:
@@ -96,7 +122,7 @@ class Fit:
 
     @property
     def stderr(self) -> Floats:
-        """NaN where it would be invalid: with an active bound, no residual freedom, or a dependent column."""
+        """NaN where it is invalid: with a penalty, an active bound, no residual freedom, or a dependent column."""
         return self._model.arrays(self._inference.stderr[:, 1:])
 
     @property
@@ -114,12 +140,23 @@ class Fit:
         return residual_statistics(self._model, self._data())
 
     @overload
-    def predict(self, X: Data, interval: None = None, level: float = 0.95) -> Floats: ...
+    def predict(self, X: Data, interval: None = None, level: float = 0.95, *, absorb: Data = None) -> Floats: ...
     @overload
     def predict(self, X: Data, interval: Interval, level: float = 0.95) -> Prediction: ...
-    def predict(self, X: Data, interval: Interval | None = None, level: float = 0.95) -> Floats | Prediction:
-        """The fitted values; with `interval`, a named tuple (mean, lower, upper). Frames are matched by column name."""
-        return predict(self._model, lambda: self._inference, X, interval, level)
+    def predict(
+        self, X: Data, interval: Interval | None = None, level: float = 0.95, *, absorb: Data = None
+    ) -> Floats | Prediction:
+        """The fitted values; with `interval`, a named tuple (mean, lower, upper). Frames are matched by column name.
+
+        A fit with an absorbed key needs each row's: in `absorb`, or as a column of X.
+        """
+        return predict(self._model, lambda: self._inference, X, interval, level, absorb)
+
+    def table(self) -> "pl.DataFrame":
+        """A polars frame with a row for each coefficient: term, coef, stderr, t, p, lower and upper."""
+        model, inference = self._model, self._inference
+        arrays = model.coefficients()[None], inference.stderr[None], np.array([inference.test_freedom])
+        return coefficient_table(model.schema, model.has_intercept, *arrays, {})
 
     def summary(self, residuals: bool = True) -> Summary:
         """The regression table, as text that draws itself in a notebook. Without `residuals`, no data is read."""
@@ -136,7 +173,8 @@ class Fit:
 
     def to_dict(self, residuals: bool = False) -> dict[str, Any]:
         """Plain values for JSON, with None where a statistic is undefined."""
-        names = "coef intercept n rank rss r2 stderr intercept_stderr features responses dropped active_bounds left_out"
+        names = "coef intercept n rank rss r2 stderr intercept_stderr ridge"
+        names += " features responses dropped active_bounds left_out"
         values = {name: getattr(self, name) for name in names.split()} | asdict(self.statistics)
         if residuals:
             values |= asdict(self.residual_statistics)

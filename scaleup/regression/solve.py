@@ -9,13 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from math import inf
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from scaleup.errors import InputError
 from scaleup.regression.elimination import Elimination, eliminate, eliminate_roughly
-from scaleup.regression.sources.source import Source
+from scaleup.regression.sources.source import Preview, Schema, Tally
 from scaleup_kernels.block import Floats, Integers
 from scaleup_kernels.passes import Pass
 from scaleup_kernels.plane import Plane
@@ -23,7 +23,7 @@ from scaleup_kernels.sums import PRECISE_ERROR, Sums
 from scaleup_kernels.threads import interruptibly
 
 #: The estimated relative errors at which the pass is repeated. The first leaves a tenfold margin on 12 digits.
-_COEFFICIENT_TOLERANCE, _RESIDUAL_TOLERANCE = 1e-13, 1e-9
+_COEFFICIENT_TOLERANCE, RESIDUAL_TOLERANCE = 1e-13, 1e-9
 #: Up to this many products, the precise pass is over before a plane has been set up.
 _FEW_PRODUCTS = 400_000
 _FORECAST_MARGIN, _WORTHWHILE_GAIN = 1.5, 20
@@ -37,6 +37,16 @@ T = TypeVar("T")
 _FAST = Pass()
 
 
+class Summable(Protocol):
+    """A source, or an objective."""
+
+    schema: Schema
+    costly: bool
+
+    def reduce(self, measure: Pass, /) -> Tally[Sums]: ...
+    def preview(self) -> Preview | None: ...
+
+
 @dataclass(slots=True)
 class Solution:
     #: The pass, the sums as it gave them, and the rows that it left out.
@@ -48,9 +58,9 @@ class Solution:
     elimination: Elimination
 
 
-def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Solution:
+def solve(source: Summable, intercept: bool, underdetermined: bool = False) -> Solution:
     schema = source.schema
-    precision = _precision(intercept, schema.responses, *schema.precision)
+    precision = precision_for(intercept, schema.responses, *schema.precision)
     unknowns = schema.features + intercept
 
     def attempt(measure: Pass, sums: Sums, dropped: int) -> tuple[Solution, Pass | None]:
@@ -71,7 +81,9 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
             return solution, _about_the_fit(first, sums, result) or _made_precise(first)
         return solution, _made_precise(first)
 
-    first = _FAST if schema.responses == 1 else Pass(head=1 + schema.features)
+    first = _FAST
+    if schema.responses > 1 or schema.extras.is_weighted:
+        first = Pass(head=1 + schema.features if schema.responses > 1 else 0, is_weighted=schema.extras.is_weighted)
     if schema.features <= _FEW_FEATURES and schema.responses >= _MANY_RESPONSES:
         first = _made_precise(first)
     elif preview := source.preview():
@@ -82,12 +94,12 @@ def solve(source: Source, intercept: bool, underdetermined: bool = False) -> Sol
 
 
 @lru_cache
-def _precision(intercept: bool, responses: int, *of_features: float) -> Floats:
+def precision_for(intercept: bool, responses: int, *of_features: float) -> Floats:
     return np.array([0.0 if intercept else inf, *of_features] + [inf] * responses)
 
 
 def _is_accurate(result: Elimination) -> bool:
-    return result.coefficient_error < _COEFFICIENT_TOLERANCE and result.residual_error < _RESIDUAL_TOLERANCE
+    return result.coefficient_error < _COEFFICIENT_TOLERANCE and result.residual_error < RESIDUAL_TOLERANCE
 
 
 def _made_precise(measure: Pass) -> Pass:
@@ -102,7 +114,7 @@ def _is_dithered_throughout(sums: Sums) -> bool:
 def _would_be_refined(preview: Elimination, share: float) -> bool:
     """Whether a plain pass over all rows is likely to fall short, in a way that a plane would mend."""
     averaging = _FORECAST_MARGIN * share**0.5
-    is_too_close = preview.residual_error * averaging > _RESIDUAL_TOLERANCE
+    is_too_close = preview.residual_error * averaging > RESIDUAL_TOLERANCE
     is_too_rough = preview.coefficient_error * averaging > _COEFFICIENT_TOLERANCE
     return is_too_close or (is_too_rough and preview.refined_error < preview.coefficient_error / _WORTHWHILE_GAIN)
 
@@ -114,7 +126,7 @@ def _about_the_fit(measure: Pass, sums: Sums, result: Elimination) -> Pass | Non
 
 
 def accurately(
-    source: Source,
+    source: Summable,
     attempt: Callable[[Pass, Sums, int], tuple[T, Pass | None]],
     first: Pass = _FAST,
 ) -> T:

@@ -33,6 +33,9 @@ _MEASURES = {
     "durbin_watson": "Durbin-Watson",
     "correlation": "Correlation",
 }
+#: These count the coefficients as free, or rest on the standard errors.
+_NOT_WITH_A_PENALTY = {"adjusted_r2", "f", "f_p", "df_model", "df_residual", "residual_stderr"}
+_NOT_WITH_A_PENALTY |= {"log_likelihood", "aic", "bic", "condition_number"}
 
 
 class Summary(str):
@@ -81,6 +84,8 @@ def summarise(
         values |= asdict(residuals)
     if model.schema.features > 1:
         del values["correlation"]
+    if model.penalty:
+        values = {key: value for key, value in values.items() if key not in _NOT_WITH_A_PENALTY}
     features = text.listed(model.schema.x_names)
     sections = []
     for response, name in enumerate(model.schema.y_names):
@@ -119,12 +124,14 @@ def _coefficients(model: Model, inference: Inference, statistics: Statistics, re
         ]
         for name, coef, stderr, t, p, interval in terms
     ]
-    heading = ["", "coefficient", "std. error", "t", "p", "[2.5%", "97.5%]"]
-    return [heading, *(rows if model.has_intercept else rows[1:])]
+    heading = ["", "coefficient", "std. error", "z" if model.robust else "t", "p", "[2.5%", "97.5%]"]
+    table = [heading, *(rows if model.has_intercept else rows[1:])]
+    return [row[:2] for row in table] if model.penalty else table
 
 
 def _notes(model: Model, response: int) -> list[str]:
     notes = table_notes(model.schema.left_out, model.solution.dropped)
+    notes += _design_notes(model)
     if not model.has_intercept:
         notes.append("There is no intercept, so R² and F are uncentred.")
     if held := model.held[response]:
@@ -132,7 +139,29 @@ def _notes(model: Model, response: int) -> list[str]:
         notes.append(f"Active bounds: {active}. Standard errors and tests are not valid there, and are left out.")
     if model.undetermined:
         names = text.listed(model.undetermined_features)
-        notes.append(f"Rank {model.rank}: {names} are dependent or constant. The data does not fix their coefficients.")
+        notes.append(
+            f"Rank {model.parameters}: {names} are dependent or constant. The data does not fix their coefficients."
+        )
+    return notes
+
+
+def _design_notes(model: Model) -> list[str]:
+    design, notes = model.design, []
+    names = {key.use: text.listed([key.name]) for key in design.extras.keys}
+    if design.extras.is_weighted:
+        notes.append(f"Weighted by {text.listed([design.extras.weights])}.")
+    for category in design.categories:
+        baseline = category.key.levels.values[category.used[:1]]
+        notes.append(f"The levels of {text.listed([category.key.name])} are measured against {text.listed(baseline)}.")
+    if design.groups:
+        levels = text.counted(int(design.groups.is_used.sum()), "level")
+        notes.append(f"Absorbed: {names['absorb']}, with {levels}. The intercept is the mean of theirs over the rows.")
+    if model.penalty:
+        notes.append(f"Ridge penalty {model.penalty:g}. Standard errors and tests are not valid, and are left out.")
+    if model.robust and model.robust.clusters:
+        notes.append(f"Standard errors are clustered by {names['cluster']}, in {model.robust.clusters:,} clusters.")
+    elif model.robust:
+        notes.append("Standard errors allow for unequal variances (HC1).")
     return notes
 
 

@@ -36,18 +36,25 @@ def converted(data: Data, role: str) -> Columns:
     return array_columns(array, role, array.dtype, names_of(data))
 
 
-def paired(X: Data, y: Data | None, where: str = "") -> list[Columns]:
-    """X, and y if there is one, provided that their rows line up. `where` starts a message about a part of them."""
-    if y is None:
-        return [converted(X, "X")]
-    x_side, y_side = converted(X, "X"), converted(y, "y")
-    if x_side.rows != y_side.rows:
-        raise InputError(f"{where}X has {x_side.rows:,} rows and y has {y_side.rows:,}: they must match")
-    if library_of(X) == library_of(y) == "pandas" and not X.index.equals(y.index):
-        raise InputError(
-            f"{where}X and y have different indexes: align them, or pass y.values to pair rows by position"
-        )
-    return [x_side, y_side]
+def paired(X: Data, y: Data | None) -> list[Columns]:
+    """X, and y if there is one."""
+    return lined_up(
+        [(role, data, converted(data, role)) for role, data in (("X", X), ("y", y)) if role == "X" or y is not None]
+    )
+
+
+def lined_up(sides: Sequence[tuple[str, Data, Columns]], where: str = "") -> list[Columns]:
+    """From each one's role, data and columns, provided that their rows match. `where` starts a message."""
+    rows = sides[0][2].rows
+    indexed = [(role, data.index) for role, data, _ in sides if library_of(data) == "pandas" and hasattr(data, "iloc")]
+    for role, _, columns in sides[1:]:
+        if columns.rows != rows:
+            raise InputError(f"{where}X has {rows:,} rows and {role} has {columns.rows:,}: they must match")
+    for role, index in indexed[1:]:
+        if not index.equals(indexed[0][1]):
+            remedy = f"align them, or pass {role}.values to pair rows by position"
+            raise InputError(f"{where}{indexed[0][0]} and {role} have different indexes: {remedy}")
+    return [columns for _, _, columns in sides]
 
 
 def names_of(table: Data) -> list[str] | None:
@@ -70,7 +77,7 @@ def selected(table: Data, wanted: Sequence[str], role: str) -> Data:
         raise InputError(f"{role} lacks the column {text.listed(absent)}")
     if doubled := [name for name in wanted if names.count(name) > 1]:
         raise InputError(f"{role} has the column {text.listed(doubled)} twice: rename one")
-    return _at(table, [names.index(name) for name in wanted])
+    return at(table, [names.index(name) for name in wanted])
 
 
 def numeric_part(table: Data) -> tuple[Data, list[str]]:
@@ -81,17 +88,32 @@ def numeric_part(table: Data) -> tuple[Data, list[str]]:
     if library == "pandas":
         numeric = frames.numeric_in_pandas(table, table.dtypes.tolist())
     else:
-        numeric = list(map(frames.is_numeric, table.schema.types if library == "pyarrow" else table.dtypes))
+        numeric = list(map(frames.is_numeric, dtypes_of(table)))
     others = [name for name, is_numeric in zip(names, numeric, strict=True) if not is_numeric]
-    return _at(table, np.flatnonzero(numeric).tolist()) if others else table, others
+    return at(table, np.flatnonzero(numeric).tolist()) if others else table, others
 
 
-def _at(table: Data, positions: list[int]) -> Data:
+def at(table: Data, positions: list[int]) -> Data:
     match library_of(table):
         case "pandas" | "dask":
-            return table.iloc[:, positions]
+            return table.iloc[:, positions] if hasattr(table, "iloc") else table[:, positions]
         case "pyarrow":
             return table.select(positions)
         case "polars":
             return table[:, positions]
-    return np.asarray(table)[:, positions]
+    return np.asanyarray(table)[:, positions]
+
+
+def column_at(table: Data, position: int) -> Data:
+    if len(getattr(table, "shape", ())) < 2:
+        return table
+    if hasattr(table, "iloc"):
+        return table.iloc[:, position]
+    return table.column(position) if library_of(table) == "pyarrow" else table[:, position]
+
+
+def dtypes_of(table: Data) -> list[object]:
+    """Of a frame's columns, or a series' one."""
+    if library_of(table) == "pyarrow":
+        return list(table.schema.types) if hasattr(table, "schema") else [table.type]
+    return list(table.dtypes) if hasattr(table, "columns") else [getattr(table, "dtype", None)]

@@ -27,6 +27,10 @@ _NUMBER_OBJECTS = ("decimal", "floating", "integer", "mixed-integer-float", "boo
 _PLAIN_NAMES = {readable.name for readable in READABLE if readable.kind != "b"} | {"float", "double"}
 
 
+class NotNumericError(InputError):
+    """A column may still do as a category."""
+
+
 @cache
 def is_numeric(dtype: pl.DataType | pa.DataType | np.dtype[np.generic]) -> bool:
     dtype = getattr(dtype, "pyarrow_dtype", dtype)
@@ -145,7 +149,8 @@ def arrow_numbers(array: pa.Array | pa.ChunkedArray) -> Array:
 def _refuse_text(names: Sequence[str] | None, numeric: Sequence[bool], role: str) -> None:
     if not all(numeric):
         culprits = [name for name, holds_numbers in zip(names or [role], numeric, strict=True) if not holds_numbers]
-        raise InputError(f"in {role}, column {text.listed(culprits)} is not numeric: convert it or leave it out")
+        remedy = "convert it, name it in categorical= or leave it out" if role == "X" else "convert it"
+        raise NotNumericError(f"in {role}, column {text.listed(culprits)} is not numeric: {remedy}")
 
 
 def _cuts(chunk_lengths: Sequence[Sequence[int]], in_place: bool, rows: int) -> list[int]:

@@ -29,7 +29,7 @@ def paged(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:
 def _advise(block: Block, advice: str) -> None:
     if not hasattr(mmap, advice):  # Windows takes none
         return
-    for array in block:
+    for array in (array for array in block if isinstance(array, np.ndarray)):
         owner = array
         while isinstance(owner.base, np.ndarray):
             owner = owner.base

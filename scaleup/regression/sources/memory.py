@@ -1,6 +1,7 @@
 """The source for X and y in this process's memory, or on its GPU."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -8,13 +9,16 @@ import numpy as np
 
 from scaleup.errors import InputError
 from scaleup.regression.sources.columns import READABLE, Columns, precision_of
-from scaleup.regression.sources.conversion import paired
+from scaleup.regression.sources.extras import PLAIN, Extras, Key, finder_for
+from scaleup.regression.sources.labels import declared_order
 from scaleup.regression.sources.mapped import paged
+from scaleup.regression.sources.roles import Cast
 from scaleup.regression.sources.source import Chunk, Data, LocalSource, Schema
 from scaleup_kernels.libraries import library_of
 
 #: Ranges of fewer rows or values are joined by copying, which is cheaper than a pass and a merge for each.
 _FEWEST_ROWS, _FEWEST_VALUES = 8192, 1 << 20
+_ROWS_WITH_CODES = 1 << 23
 _HOST = "host memory"
 
 
@@ -30,18 +34,40 @@ def plain_source(X: Data, y: Data, drop: bool, threads: int, device: str | None)
     return LocalSource(schema, [Chunk((X, y))].__iter__, drop, threads, False, device, shape[0])
 
 
-def memory_source(X: Data, y: Data | None, drop: bool, threads: int, device: str | None) -> LocalSource:
-    sides, place = paired(X, y), _place(X)
-    if y is not None and _place(y) != place:
-        raise InputError(f"X is in {place} and y in {_place(y)}: put both in one place")
+def cast_source(cast: Cast, drop: bool, threads: int, device: str | None) -> LocalSource:
+    if any(library_of(member) == "dask" for member in cast.members):
+        raise InputError("only some of the columns are Dask collections: make all so, or compute those")
+    if cast.keys and (device or any(_place(member) != _HOST for member in cast.members)):
+        use = {"category": "categorical", "by": "fit_groups"}.get(cast.keys[0].use, cast.keys[0].use)
+        raise InputError(f"{use} is not supported on a GPU: fit on the CPU")
+    sides, keys = cast.sides(), []
+    for column, side in zip(cast.keys, sides[len(sides) - len(cast.keys) :], strict=True):
+        finder = finder_for(column.use, column.name, declared_order(column.data))
+        finder.add(*side.take(0, side.rows))
+        keys.append(Key(column.use, column.name, finder.levels(), column.place))
+    extras = Extras(cast.weights_name, tuple(keys))
+    if keys:  # so that the codes take little memory
+        sides[-1] = replace(sides[-1], cuts=range(0, sides[0].rows, max(_ROWS_WITH_CODES, extras.fewest_rows)))
+    return memory_source(cast.members[:3], sides, schema_of(sides[0], sides[1], extras), drop, threads, device)
+
+
+def memory_source(
+    numbers: Sequence[Data], sides: Sequence[Columns], schema: Schema, drop: bool, threads: int, device: str | None
+) -> LocalSource:
+    """`numbers` are X, y and the weights as the caller holds them, or None."""
+    X = numbers[0]
+    place = _place(X)
+    for role, data in zip(("y", "weights"), numbers[1:], strict=False):
+        if data is not None and _place(data) != place:
+            raise InputError(f"X is in {place} and {role} in {_place(data)}: put both in one place")
     if place != _HOST:
         if device and not str(X.device if library_of(X) == "torch" else "cuda").startswith(device):
             raise InputError(f"the data is in {place}, where it is fitted: leave device unset")
         device = None
-    source = LocalSource(schema_of(sides), partial(chunks_of, sides), drop, threads, False, device)
+    source = LocalSource(schema, partial(chunks_of, sides), drop, threads, False, device)
     if place == _HOST:
         source.rows_at_hand = sides[0].rows
-    if isinstance(X, np.memmap) or isinstance(y, np.memmap):
+    if any(isinstance(data, np.memmap) for data in numbers):
         source.chunks = lambda: paged(chunks_of(sides), sides[0].rows)
     return source
 
@@ -51,14 +77,12 @@ def chunks_of(sides: Sequence[Columns], first_row: int = 0, place: str = "") -> 
         yield Chunk([array for side in sides for array in side.take(start, stop)], first_row + start, place)
 
 
-def schema_of(sides: Sequence[Columns]) -> Schema:
-    x = sides[0]
-    if len(sides) == 1:
+def schema_of(x: Columns, y: Columns | None = None, extras: Extras = PLAIN) -> Schema:
+    if y is None:
         return Schema(len(x.precision), 0, x.precision, False, x.names)
-    y = sides[1]
     if not y.precision:
         raise InputError("y has no columns: give at least one response")
-    return Schema(len(x.precision), len(y.precision), x.precision, y.one_dimensional, x.names, y.names)
+    return Schema(len(x.precision), len(y.precision), x.precision, y.one_dimensional, x.names, y.names, extras=extras)
 
 
 def _place(data: Data) -> str:

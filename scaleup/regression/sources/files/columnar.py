@@ -13,8 +13,9 @@ from scaleup.errors import InputError
 from scaleup.regression.sources.columns import precision_of
 from scaleup.regression.sources.files.notation import Notation, kind_of
 from scaleup.regression.sources.files.stored import ARROW_FILE, PARQUET, Stored
-from scaleup.regression.sources.files.table import ROW_LABELS
+from scaleup.regression.sources.files.table import REMEDY, ROW_LABELS
 from scaleup.regression.sources.frames import arrow_numbers, is_numeric
+from scaleup.regression.sources.levels import from_arrow
 from scaleup.regression.sources.progress import Progress
 from scaleup.regression.sources.source import Chunk
 from scaleup_kernels import forks
@@ -69,6 +70,7 @@ class ColumnarTable:
 
             found = parts_of(file.path)
         self._parts = [_Part.of(part) for part, _ in found]
+        self._folder_keys = [keys for _, keys in found]
         schema = self._parts[0].schema
         partitioned = dict.fromkeys(name for _, keys in found for name in keys if name not in schema.names)
         self._pandas = json.loads((schema.metadata or {}).get(b"pandas", b"{}"))
@@ -90,14 +92,17 @@ class ColumnarTable:
         found = {index: "not numeric" for index in columns if not self._numeric[self.names[index]]}
         return found | {index: ROW_LABELS for index in columns if self.names[index] in labels}
 
-    def chunks(self, columns: Sequence[int], drop: bool, threads: int) -> Generator[Chunk]:
-        names = [self.names[index] for index in columns]
+    def chunks(
+        self, columns: Sequence[int], drop: bool, threads: int, keys: Sequence[int] = (), keeps_cells: bool = False
+    ) -> Generator[Chunk]:
+        names, key_names = ([self.names[index] for index in indexes] for indexes in (columns, keys))
         if words := [name for name in names if not self._numeric[name]]:
             raise InputError(
-                f"{self.label}: column {text.listed(words)} is not numeric, but text or the like: leave it out"
+                f"{self.label}: column {text.listed(words)} is not numeric, but text or the like: {REMEDY}"
             )
-        stored = [name for name in names if name not in self._constants] or self._parts[0].schema.names[:1]
-        step = max(4096, _BATCH_VALUES // len(names))
+        wanted = self.names if keeps_cells else list(dict.fromkeys(names + key_names))
+        stored = [name for name in wanted if name not in self._constants] or self._parts[0].schema.names[:1]
+        step = max(4096, _BATCH_VALUES // len(wanted))
         with Progress(len(self._parts)) as progress:
             for number, part in enumerate(self._parts):
                 constants = {name: values[number] for name, values in self._constants.items() if values is not None}
@@ -109,11 +114,18 @@ class ColumnarTable:
                         else arrow_numbers(batch[name])
                         for name in names
                     ]
-                    yield Chunk(block, seen + 1, part.file.label)
+                    block += [from_arrow(self._cells(name, number, batch)) for name in key_names]
+                    cells = [self._cells(name, number, batch) for name in wanted if keeps_cells]
+                    yield Chunk(block, seen + 1, part.file.label, cells=cells)
                     seen += len(batch)
                     progress.reach(number + seen / (part.rows or np.inf))
                 if part.rows not in (None, seen):
                     raise InputError(f"{part.file.label} is damaged: it states {part.rows:,} rows and holds {seen:,}")
+
+    def _cells(self, name: str, part: int, batch: pa.RecordBatch) -> pa.Array:
+        if name not in self._constants:
+            return batch[name]
+        return pa.repeat(pa.scalar(self._folder_keys[part].get(name), pa.string()), len(batch))
 
     def _agreed_kinds(self) -> dict[str, bool]:
         """Whether each stored column is numeric. A part in which a column has only nulls has no say."""

@@ -15,6 +15,7 @@ from scaleup.regression.sources.files.cells import Cells, read_cells, refuse_swa
 from scaleup.regression.sources.files.dialect import Dialect
 from scaleup.regression.sources.files.notation import MISSING, Kind, Notation, kind_of, strings
 from scaleup.regression.sources.files.plaintext import PlainText
+from scaleup.regression.sources.files.table import REMEDY
 from scaleup.regression.sources.files.totals import TotalsWatch
 from scaleup.regression.sources.frames import arrow_numbers
 from scaleup.regression.sources.source import MOST_COLUMNS, Chunk
@@ -48,8 +49,10 @@ class DelimitedTable:
     def objections(self, columns: Sequence[int]) -> dict[int, str]:
         return {index: kind for index, kind in self._kinds(columns).items() if kind in ("text", "empty")}
 
-    def chunks(self, columns: Sequence[int], drop: bool, threads: int) -> Generator[Chunk]:
-        kinds = self._kinds(columns)
+    def chunks(
+        self, columns: Sequence[int], drop: bool, threads: int, keys: Sequence[int] = (), keeps_cells: bool = False
+    ) -> Generator[Chunk]:
+        kinds, key_kinds = self._kinds(columns), self._kinds(keys)
         if self._decimal:
             notation = Notation(self._decimal, is_known=True)
         else:
@@ -62,12 +65,25 @@ class DelimitedTable:
                     self._refuse_gaps(rows, kinds, notation, row)
                 without_numbers -= {i for i, c in zip(columns, rows.numbers, strict=True) if c.null_count < len(c)}
                 block = list(map(arrow_numbers, rows.numbers))
-                totals.add(rows.cells.select(unused), block)
-                yield Chunk(block, row, self.label)
+                totals.add(rows.cells.select(unused if columns else []), block)
+                block += [self._labels(rows.cells[index], key_kinds[index]) for index in keys]
+                yield Chunk(block, row, self.label, cells=rows.cells.columns if keeps_cells else ())
                 row += len(rows.lines)
         totals.check(self.label)
         for index in sorted(without_numbers) if row > 1 else ():
             raise self._no_numbers(index, kinds[index])
+
+    def _labels(self, cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
+        """Keys stay text, so that 007 is not 7. Among words only an empty cell is missing: NA may be Namibia."""
+        try:
+            cells.validate(full=True)
+        except pa.ArrowInvalid:
+            raise InputError(f"{self.label} is not {self._content.encoding} throughout: save it as UTF-8") from None
+        cells = pc.utf8_trim_whitespace(cells)
+        is_missing = (
+            pc.equal(pc.binary_length(cells), 0) if kind == "text" else pc.match_substring_regex(cells, MISSING)
+        )
+        return pc.if_else(is_missing, None, cells)
 
     def _kinds(self, columns: Sequence[int]) -> dict[int, Kind]:
         if wanting := [index for index in columns if index not in self._samples]:
@@ -123,6 +139,4 @@ class DelimitedTable:
 
     def _no_numbers(self, index: int, kind: Kind) -> InputError:
         what = "is empty" if kind == "empty" else f"holds text, such as {text.listed(self._samples[index][:1])}"
-        return InputError(
-            f"{self.label}: column {text.listed([self.names[index]])} {what}, and no number: leave it out"
-        )
+        return InputError(f"{self.label}: column {text.listed([self.names[index]])} {what}, and no number: {REMEDY}")

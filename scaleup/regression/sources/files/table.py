@@ -9,6 +9,7 @@ from scaleup.errors import InputError
 from scaleup.regression.sources.source import Chunk
 
 EMPTY, ROW_LABELS = "empty", "row labels"
+REMEDY = "leave it out, or name it in --categorical"
 
 
 class Table(Protocol):
@@ -23,7 +24,10 @@ class Table(Protocol):
     def objections(self, columns: Sequence[int]) -> dict[int, str]:
         """Why those of the columns that are no features by default are not."""
 
-    def chunks(self, columns: Sequence[int], drop: bool, threads: int) -> Generator[Chunk]: ...
+    def chunks(
+        self, columns: Sequence[int], drop: bool, threads: int, keys: Sequence[int] = (), keeps_cells: bool = False
+    ) -> Generator[Chunk]:
+        """A block has the numbers of the `columns`, and then the labels of the `keys`."""
 
 
 def plain(name: str) -> str:

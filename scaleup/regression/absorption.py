@@ -1,0 +1,61 @@
+"""An intercept for each level of a key, without a column for any.
+
+The slopes are those of the data less its groups' means (Frisch and Waugh). The sums of that are the plain sums less
+those of the means, all in double-double, so one pass is enough and a group may lie far from the others.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scaleup_kernels import doubledouble
+from scaleup_kernels.block import Flags, Floats
+from scaleup_kernels.folding import PLANE, REMOVED
+from scaleup_kernels.keyed import KeyedSums
+from scaleup_kernels.passes import summed
+from scaleup_kernels.sums import Sums
+
+
+@dataclass(frozen=True)
+class Groups:
+    #: As `KeyedSums.means` gives them, and which levels have rows.
+    means: Floats
+    is_used: Flags
+    #: Over all rows: each column's mean, and its sum of squares about that. The ones are left out.
+    overall_mean: Floats
+    overall_squares: Floats
+
+    def effects(self, slopes: Floats) -> Floats:
+        """Each response's intercept for each level. NaN for one that has no rows."""
+        return np.where(self.is_used, _intercepts(self.means[:, 0, 1:], slopes).T, np.nan)
+
+    def mean_effect(self, slopes: Floats) -> Floats:
+        return _intercepts(self.overall_mean, slopes)
+
+
+def _intercepts(means: Floats, slopes: Floats) -> Floats:
+    features = slopes.shape[1]
+    return np.asarray(means[..., features:] - means[..., :features] @ slopes.T)
+
+
+def within(sums: Sums, keyed: KeyedSums, threads: int) -> tuple[Sums, Groups]:
+    """The sums of the columns less their groups' means."""
+    sums, size = sums.whole(), sums.size
+    means, is_used = keyed.means(), keyed.counts > 0
+    weights, weights_low = keyed.pairs[:, :, 0].T
+    high, low = doubledouble.two_sum(means[:, 0, 1:], -sums.shift[1:size])
+    low += means[:, 1, 1:]
+    if not is_used.all():
+        high, low, weights, weights_low = (array[is_used] for array in (high, low, weights, weights_low))
+    between = summed([high, weights], threads, precise=True, is_weighted=True).unshifted().gram[:, 1:size, 1:size]
+    small = high.T @ (low * weights[:, None] + high * (weights_low[:, None] / 2))
+    taken = doubledouble.add((between[0], between[1]), (small + small.T, np.zeros_like(small)))
+
+    gram, scales = np.zeros(sums.gram.shape), sums.scales.copy()
+    gram[:, 0, 0] = sums.gram[:, 0, 0]
+    high_half, low_half = sums.gram[:, 1:size, 1:size]
+    gram[:, 1:size, 1:size] = doubledouble.add((high_half, low_half), (-taken[0], -taken[1]))
+    scales[REMOVED, :size], scales[PLANE] = keyed.pairs[:, 0, 0] @ np.square(means[:, 0]), 0
+    mean, cross = sums.centred()
+    demeaned = replace(sums, gram=gram, shift=np.zeros(len(sums.shift)), scales=scales, checksum=None)
+    return demeaned, Groups(means, is_used, mean, cross.diagonal())
