@@ -12,7 +12,7 @@ QUICK = {"fused": SHAPES, "numpy-normal": SHAPES, "numpy-lstsq": ("small", "medi
 
 
 def cases():
-    for backend in catalog.CPU:
+    for backend in map(catalog.BUILT_IN.get, catalog.solving(["ols"], catalog.CPU)):
         for size, shapes in SHAPES.items():
             problem = Problem(*shapes[backend.max_features == 1])
             if backend.name != "gekko" or size == "small":  # it takes minutes on the others

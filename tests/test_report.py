@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from runs import stored, timed
 
 import scaleup
-from scaleup.records.model import BackendInfo, Cell
+from scaleup.records.model import BackendInfo, Call, Cell
 from scaleup.report.answers import answers
 from scaleup.report.curves import panels_of
 from scaleup.report.outputs import write_outputs
@@ -36,7 +36,12 @@ def run(tmp_path):
     return stored(
         tmp_path / "run",
         cells,
-        backends=[BackendInfo("gpu", runs_on="cupy"), BackendInfo("net", "network", call=HOSTILE)],
+        backends=[
+            BackendInfo("gpu", runs_on="cupy"),
+            BackendInfo(
+                "net", "network", calls={"arrays": {"*": Call(source=HOSTILE, name="", options="", has_details=False)}}
+            ),
+        ],
     )
 
 

@@ -25,7 +25,7 @@ def nothing_is_left(pid_file):
 
 
 def test_every_cpu_backend_is_right(sweep):
-    run = sweep([backend.name for backend in catalog.CPU], [300], features=[1, 3], time_limit=60)
+    run = sweep(catalog.solving(["ols"], catalog.CPU), [300], features=[1, 3], time_limit=60)
     for cell in run.cells:
         one_feature = catalog.BUILT_IN[cell.backend].max_features == 1
         absent = cell.backend == "sklearnex" and not find_spec("sklearnex")  # not built for every platform

@@ -77,5 +77,6 @@ def _build(
 
 @cache
 def _sources(origin: str) -> str:
-    files = [Path(origin), *sorted(Path(__file__).parent.rglob("*.py"))]
+    """A kernel's helpers may be in the files beside its own."""
+    files = [*sorted(Path(origin).parent.glob("*.py")), *sorted(Path(__file__).parent.rglob("*.py"))]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

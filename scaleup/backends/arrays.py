@@ -24,16 +24,21 @@ def lstsq(X: Array, y: Array, xp: ModuleType = np) -> Answer:
 
 
 def normal(X: Array, y: Array, xp: ModuleType = np) -> Answer:
-    """The normal equations, with no copy of X. BLAS sums tall columns several times faster than `sum(axis=0)` does."""
+    """The normal equations, with no copy of X."""
+    return solve_normal(X.T @ X, y @ X, *column_sums(X, y, xp), len(X), xp)
+
+
+def column_sums(X: Array, y: Array, xp: ModuleType = np) -> tuple[Array, Array]:
+    """BLAS sums tall columns several times faster than `sum(axis=0)` does."""
     step = min(len(X), 1 << 18) if xp is np else len(X)  # on the CPU, a vector of ones that stays in cache
     ones, x_sum, y_sum = xp.ones(step, X.dtype), 0, 0
     for start in range(0, len(X), step):
         rows = slice(start, start + step)
         x_sum, y_sum = x_sum + ones[: len(X) - start] @ X[rows], y_sum + ones[: len(X) - start] @ y[rows]
-    return solve_normal(X.T @ X, y @ X, x_sum, y_sum, len(X), xp)
+    return x_sum, y_sum
 
 
-def solve_normal(xx: Array, xy: Array, x_sum: Array, y_sum: Array, n: int, xp: ModuleType) -> Answer:
+def solve_normal(xx: Array, xy: Array, x_sum: Array, y_sum: Array, n: float, xp: ModuleType) -> Answer:
     """The normal equations with the intercept eliminated. They lose digits as the square of the condition number."""
     mean = x_sum / n
     coef = xp.linalg.solve(xx - x_sum[:, None] * mean, xy - mean * y_sum)
@@ -61,3 +66,25 @@ def covariance(X: Array, y: Array) -> Answer:
 def polyfit(X: Array, y: Array) -> Answer:
     slope, intercept = np.polyfit(X[:, 0], y, 1, rcond=np.finfo(np.float64).eps)
     return [slope], intercept
+
+
+def solve_each(grams: Array) -> Answer:
+    """For each group, from the products of its columns 1, X and y. One with a constant feature gets no answer."""
+    counts, means = grams[:, :1, :1], grams[:, :1, 1:] / grams[:, :1, :1]
+    centred = grams[:, 1:, 1:] - counts * means * means.swapaxes(1, 2)
+    xx, xy = centred[:, :-1, :-1], centred[:, :-1, -1:]
+    xx[(np.diagonal(xx, 0, 1, 2) == 0).any(1)] = np.nan
+    coef = np.linalg.solve(xx, xy)
+    return coef[:, :, 0], means[:, 0, -1] - (means[:, :, :-1] @ coef)[:, 0, 0]
+
+
+def solve_within(gram: Array, sums: Array, counts: Array) -> Array:
+    """The slopes, from the products of the columns X and y, and each group's sums of those."""
+    within = gram - sums.T @ (sums / counts.clip(1)[:, None])
+    return np.linalg.solve(within[:-1, :-1], within[:-1, -1])
+
+
+def sandwich(bread: Array, meat: Array, n: int) -> Array:
+    """HC1 errors, from the centred features' products: as they are, and weighted by the squared residuals."""
+    inverse = np.linalg.inv(bread)
+    return np.sqrt(np.diagonal(inverse @ meat @ inverse) * n / (n - len(bread) - 1))

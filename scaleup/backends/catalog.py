@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from scaleup.backends.protocol import Backend
+from scaleup.backends.protocol import Backend, Fit
 from scaleup_kernels.block import Array
 
 _IN_DOUBLE = "computes float32 input in float64"
@@ -10,9 +10,22 @@ _IN_DOUBLE = "computes float32 input in float64"
 _COMPILING, _COMPILING_FOR_A_GPU = 30, 60
 
 
-def _shipped(name: str, call: str, note: str = "", *, max_features: int | None = None, warmup: float = 0) -> Backend:
-    fit = f"scaleup.backends.{call}"
-    return Backend(name, fit, tasks=["ols"], note=note, max_features=max_features, warmup_seconds=warmup)
+def _calls(module: str, tasks: str = "", **named: str) -> dict[str, str]:
+    """By task. Each of `tasks` has a function of its own name."""
+    functions = named | {task: task for task in tasks.split()}
+    return {task: f"scaleup.backends.{module}:{function}" for task, function in functions.items()}
+
+
+def _shipped(
+    name: str, calls: str | dict[str, str], note: str = "", *, max_features: int | None = None, warmup: float = 0
+) -> Backend:
+    """One call is for least squares."""
+    fit = {"ols": f"scaleup.backends.{calls}"} if isinstance(calls, str) else calls
+    return Backend(name, fit, note=note, max_features=max_features, warmup_seconds=warmup)
+
+
+def _taking(inputs: str, backend: Backend, calls: Fit | None = None) -> Backend:
+    return replace(backend, inputs={**backend.inputs, **dict.fromkeys(inputs.split(), calls or backend.fit)})
 
 
 def _needing(extra: str, modules: list[str], backend: Backend) -> Backend:
@@ -49,14 +62,22 @@ def _handed_to_jax(*arrays: Array) -> list[Array]:
     return [adopted(array) for array in arrays]
 
 
-def _dask(name: str, call: str) -> Backend:
+def _dask(name: str, call: str | dict[str, str]) -> Backend:
     return replace(_needing("dask", ["dask", "distributed"], _shipped(name, call, warmup=_COMPILING)), runs_on="dask")
 
 
-_FUSED = _shipped("fused", "fused:fused", "sums float32 input in float64", warmup=_COMPILING)
+_OTHER_TASKS = "weighted ridge robust grouped absorbed"
+_FUSED = _shipped(
+    "fused", _calls("fused", _OTHER_TASKS, ols="fused"), "sums float32 input in float64", warmup=_COMPILING
+)
+_FUSED_OF_FILES = _calls("fused", **{task: f"{task}_of_file" for task in ("ols", *_OTHER_TASKS.split())})
+_NUMPY = _calls("arrays", ols="normal") | _calls("numpy_", _OTHER_TASKS)
+_POLARS_DS = _calls("polars_ds_", "weighted robust grouped absorbed", ols="polars_ds", ridge="polars_ds")
+_POLARS_DS_OF_FRAMES = _POLARS_DS | _calls("polars_ds_", ols="of_frames", ridge="of_frames")
+_DUCKDB = _calls("duckdb_", "weighted robust grouped absorbed", ols="sums", ridge="sums")
 _TORCH = [
     _torch(_shipped("torch-lstsq", "torch_:lstsq")),
-    _torch(_shipped("torch-normal", "torch_:normal")),
+    _torch(_shipped("torch-normal", _calls("torch_", "weighted ridge", ols="normal"))),
     replace(_torch(_shipped("torch-mlp", "torch_mlp:mlp", "trains in float32", warmup=_COMPILING)), model="network"),
 ]
 _JAX = _peer("jax", _shipped("jax-normal", "jax_:normal", warmup=_COMPILING))
@@ -70,29 +91,45 @@ _JAX_ON_GPU = replace(
 _CUML = _shipped("cuml", "cuml_:cuml", warmup=_COMPILING)
 
 CPU = [
-    _FUSED,
+    _taking("parquet", _taking("pandas polars", _FUSED), _FUSED_OF_FILES),
     _shipped("numpy-lstsq", "arrays:lstsq", _IN_DOUBLE),
-    _shipped("numpy-normal", "arrays:normal"),
+    _shipped("numpy-normal", _NUMPY),
     _shipped("numpy-blocked", "blocked:blocked"),
-    _shipped("numba-loop", "numba_:loop", "sums float32 input in float64", warmup=_COMPILING),
+    _shipped(
+        "numba-loop",
+        _calls("numba_", "grouped absorbed", ols="loop"),
+        "sums float32 input in float64",
+        warmup=_COMPILING,
+    ),
     _shipped("covariance", "arrays:covariance", max_features=1),
     _shipped("numpy-polyfit", "arrays:polyfit", _IN_DOUBLE, max_features=1),
     _shipped("scipy-linregress", "scipy_:linregress", max_features=1),
-    _peer("statsmodels", _shipped("statsmodels", "statsmodels_:ols")),
-    _peer("sklearn", _shipped("sklearn", "sklearn_:sklearn")),
-    _peer("sklearnex", _shipped("sklearnex", "sklearnex_:sklearnex", "x86 only")),
+    _peer("statsmodels", _shipped("statsmodels", _calls("statsmodels_", "ols weighted robust"))),
+    _peer("sklearn", _shipped("sklearn", _calls("sklearn_", "ridge", ols="sklearn", weighted="sklearn"))),
+    _peer("sklearnex", _shipped("sklearnex", _calls("sklearnex_", "ridge", ols="sklearnex"), "x86 only")),
     _peer("gekko", _shipped("gekko", "gekko_:gekko", "a general optimiser, run locally")),
     _JAX,
-    _peer("polars_ds", _shipped("polars-ds", "polars_ds_:polars_ds")),
-    _peer("duckdb", _shipped("duckdb", "duckdb_:sums")),
+    _taking("polars parquet", _peer("polars_ds", _shipped("polars-ds", _POLARS_DS)), _POLARS_DS_OF_FRAMES),
+    _taking("pandas polars parquet", _peer("duckdb", _shipped("duckdb", _DUCKDB))),
+    *(
+        _taking(
+            "pandas", _peer(name, _shipped(name, _calls(f"{name}_", "weighted robust absorbed"), warmup=_COMPILING))
+        )
+        for name in ("pyfixest", "fereg")
+    ),
     *_TORCH,
 ]
 GPU = [
-    _torch_on_gpu(_FUSED),
+    _torch_on_gpu(replace(_FUSED, fit=_calls("fused", "weighted ridge", ols="fused"))),
     *map(_cupy, ("lstsq", "normal", "tsqr")),
     *map(_torch_on_gpu, _TORCH),
     _JAX_ON_GPU,
     replace(_CUML, runs_on="rmm", requires=["cuml"], install="see docs.rapids.ai/install"),
 ]
-DASK = [_dask("fused-dask", "fused:fused"), _dask("dask-lstsq", "dask_:lstsq")]
+DASK = [_dask("fused-dask", _calls("fused", "weighted ridge robust", ols="fused")), _dask("dask-lstsq", "dask_:lstsq")]
 BUILT_IN = {backend.name: backend for backend in (*CPU, *GPU, *DASK)}
+
+
+def solving(tasks: list[str], backends: list[Backend]) -> list[str]:
+    """The names of those that solve any of the tasks."""
+    return [backend.name for backend in backends if isinstance(backend.fit, dict) and backend.fit.keys() & tasks]

@@ -3,8 +3,10 @@
 import cupy
 import cupyx
 
-from scaleup.backends import arrays
 from scaleup.backends.arrays import Answer
+from scaleup.backends.arrays import lstsq as by_svd
+from scaleup.backends.arrays import normal as by_normal_equations
+from scaleup.backends.arrays import tsqr as by_blocks
 from scaleup_kernels.block import Array
 
 
@@ -20,12 +22,12 @@ def sent(array: Array) -> Array:
 def lstsq(X: Array, y: Array) -> Answer:
     """Outside this error state, an SVD that does not converge is ignored."""
     with cupyx.errstate(linalg="raise"):
-        return arrays.lstsq(sent(X), sent(y), cupy)
+        return by_svd(sent(X), sent(y), cupy)
 
 
 def normal(X: Array, y: Array) -> Answer:
-    return arrays.normal(sent(X), sent(y), cupy)
+    return by_normal_equations(sent(X), sent(y), cupy)
 
 
 def tsqr(X: Array, y: Array) -> Answer:
-    return arrays.tsqr(sent(X), sent(y), cupy)
+    return by_blocks(sent(X), sent(y), cupy)

@@ -6,7 +6,7 @@ from functools import cache
 import numba
 import numpy as np
 
-from scaleup.backends.arrays import Answer, solve_normal
+from scaleup.backends.arrays import Answer, solve_each, solve_normal, solve_within
 from scaleup_kernels.block import Floats, HostArray
 
 TILE_ROWS = 256
@@ -62,4 +62,44 @@ def gram_of(features: int) -> Callable[[HostArray, HostArray, Floats], None]:
                         totals[thread, k, j] = totals[thread, j, k]
 
     compiled: Callable[[HostArray, HostArray, Floats], None] = numba.njit(parallel=True, fastmath=True)(shares)
+    return compiled
+
+
+def grouped(X: HostArray, y: HostArray, groups: HostArray) -> Answer:
+    return solve_each(by_group(X, y, groups, X.shape[1] + 2))
+
+
+def absorbed(X: HostArray, y: HostArray, groups: HostArray) -> HostArray:
+    (sums,) = by_group(X, y, groups, 1).swapaxes(0, 1)
+    totals = np.zeros((numba.get_num_threads(), X.shape[1] + 10, X.shape[1] + 2))
+    gram_of(X.shape[1])(X, y, totals)
+    y_last = [*range(2, X.shape[1] + 2), 1]
+    return solve_within(totals.sum(0)[np.ix_(y_last, y_last)], sums[:, 1:], sums[:, 0])
+
+
+def by_group(X: HostArray, y: HostArray, groups: HostArray, height: int) -> Floats:
+    """For each group, the products of the first `height` of the columns (1, X, y) with all of them."""
+    totals = np.zeros((numba.get_num_threads(), groups.max() + 1, height, X.shape[1] + 2))
+    scatter_of(X.shape[1], height)(X, y, groups, totals)
+    return np.asarray(totals.sum(0))
+
+
+@cache
+def scatter_of(features: int, height: int) -> Callable[[HostArray, HostArray, HostArray, Floats], None]:
+    def shares(X: HostArray, y: HostArray, groups: HostArray, totals: Floats) -> None:
+        threads = len(totals)
+        for thread in numba.prange(threads):
+            row = np.ones(features + 2)
+            for i in range(thread * len(y) // threads, (thread + 1) * len(y) // threads):
+                for j in range(features):
+                    row[1 + j] = X[i, j]
+                row[features + 1] = y[i]
+                gram = totals[thread, groups[i]]
+                for j in range(height):
+                    for k in range(features + 2):
+                        gram[j, k] += row[j] * row[k]
+
+    compiled: Callable[[HostArray, HostArray, HostArray, Floats], None] = numba.njit(parallel=True, fastmath=True)(
+        shares
+    )
     return compiled

@@ -19,3 +19,15 @@ def normal(X: Array, y: Array, device: str = "cpu") -> Answer:
     X, y = torch.as_tensor(X, device=device), torch.as_tensor(y, device=device)
     x = X.squeeze(1)
     return solve_normal(x.t() @ x, y @ x, X.sum(0), y.sum(), len(X), torch)
+
+
+def weighted(X: Array, y: Array, weights: Array, device: str = "cpu") -> Answer:
+    X, y, weights = (torch.as_tensor(array, device=device) for array in (X, y, weights))
+    scaled = X.T * weights
+    return solve_normal(scaled @ X, scaled @ y, weights @ X, weights @ y, weights.sum(), torch)
+
+
+def ridge(X: Array, y: Array, penalty: float, device: str = "cpu") -> Answer:
+    X, y = torch.as_tensor(X, device=device), torch.as_tensor(y, device=device)
+    xx = X.T @ X + penalty * torch.eye(X.shape[1], dtype=X.dtype, device=device)
+    return solve_normal(xx, y @ X, X.sum(0), y.sum(), len(X), torch)

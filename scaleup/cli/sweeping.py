@@ -30,7 +30,8 @@ def _with_a_sweeps_flags(command: Callable[..., None]) -> Callable[..., None]:
 @_with_a_sweeps_flags
 def run(
     preset: Annotated[
-        str | None, Argument(metavar="[PRESET | FILE.toml]", help="cpu (the default), quick, gpu, accuracy or dask.")
+        str | None,
+        Argument(metavar="[PRESET | FILE.toml]", help="cpu (the default), quick, tasks, gpu, accuracy or dask."),
     ] = None,
     **flags: str | None,
 ) -> None:

@@ -20,10 +20,12 @@ class Brief:
     table: StoredTable | None
     #: The open file through which the referee shares a problem's data.
     shelf: int
+    #: The same on disk, for the input `parquet`.
+    file: int
 
     @property
     def descriptors(self) -> list[int]:
-        return [self.shelf, self.table.descriptor] if self.table else [self.shelf]
+        return [self.shelf, self.file, *([self.table.descriptor] if self.table else [])]
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,12 @@ class Positional(TypedDict, total=False):
 
 
 class Keywords(TypedDict, total=False):
-    task: Annotated[object, Flag("A,B", "ols (the default), or your own as file.py:name.")]
+    task: Annotated[
+        object, Flag("A,B", "ols (the default), weighted, ridge, robust, grouped, absorbed or file.py:name.")
+    ]
     pattern: Annotated[Names, Flag("A,B", "The data: typical (the default), independent, exact or noise.")]
+    input: Annotated[Names, Flag("A,B", "How the data is held: c (the default), fortran, pandas, polars or parquet.")]
+    groups: Annotated[Numbers, Flag("1e4", "For the tasks that have groups. By default, one for every 500 rows.")]
     dtype: Annotated[Names, Flag("TYPES", "float64, float32 or both.")]
     threads: Annotated[Numbers, Flag("N", "Thread counts. By default, every usable processor.")]
     condition: Annotated[Numbers, Flag("1e6", "Condition numbers to give the independent pattern.")]

@@ -27,7 +27,19 @@ def header_from_format_1(header: Stored) -> Stored:
     new_axes = {"tasks": ["ols"], "patterns": [pattern], "inputs": ["c"]}
     request = {name: settings[name] for name in _AXES_OF_FORMAT_1} | new_axes
     request["backends"] = [backend["name"] for backend in header["backends"]]
-    return header | {"settings": settings | new_axes, "tasks": [{"name": "ols"}], "requests": [request]}
+    backends = [_backend_from_format_1(dict(backend)) for backend in header["backends"]]
+    return header | {
+        "settings": settings | new_axes,
+        "tasks": [{"name": "ols"}],
+        "requests": [request],
+        "backends": backends,
+    }
+
+
+def _backend_from_format_1(backend: Stored) -> Stored:
+    """It kept the timed function's source alone."""
+    call = {"source": backend.pop("call", ""), "name": "", "options": "", "has_details": False}
+    return backend | {"calls": {"arrays": {"*": call}}}
 
 
 def cell_from_format_1(cell: Stored, pattern: str | None) -> Stored:

@@ -85,6 +85,29 @@ class TaskInfo(Provenance):
     uses_table: bool = True
     #: The kinds of answer that it can score.
     models: list[str] = field(default_factory=lambda: ["linear", "network"])
+    uses_groups: bool = False
+    #: For each model, a line that calls a backend, with {} for its name.
+    usages: dict[str, str] = field(default_factory=dict)
+
+    def trimmed(self, problem: Problem) -> Problem:
+        """Without the axes that mean nothing to this task."""
+        if not self.uses_table:
+            problem = replace(problem, pattern=None, condition=None)
+        return problem if self.uses_groups else replace(problem, groups=None)
+
+
+class Call(TypedDict):
+    """A timed function's source, with the imports and helpers that it needs."""
+
+    source: str
+    #: Its name there, or "" if the source does not run alone; and its keyword arguments as they would be typed.
+    name: str
+    options: str
+    #: Whether it may return a dict after its answer.
+    has_details: bool
+
+
+ARRAYS, ANY_TASK = "arrays", "*"
 
 
 @dataclass(frozen=True)
@@ -96,8 +119,9 @@ class BackendInfo(Provenance):
     max_features: int | None = None
     warmup_seconds: float = 0.0
     note: str = ""
-    #: The source of the timed call.
-    call: str = ""
+    #: By `ARRAYS` or the input that it takes as it is, and then by task or `ANY_TASK`.
+    calls: dict[str, dict[str, Call]] = field(default_factory=dict)
+    has_prepare: bool = False
     #: None is any task.
     tasks: list[str] | None = None
     #: Why it cannot run at all, with the status of its cells.
@@ -113,6 +137,17 @@ class BackendInfo(Provenance):
     @property
     def placements(self) -> list[Placement]:
         return ["device", "host"] if self.on_gpu else ["host"]
+
+    def takes(self, problem: Problem) -> bool:
+        """Whether it gets the input as the user holds it. Otherwise its time includes a conversion to arrays."""
+        return problem.input in ("c", "fortran") or bool(
+            {problem.task, ANY_TASK} & self.calls.get(problem.input, {}).keys()
+        )
+
+    def call_for(self, problem: Problem) -> Call | None:
+        form = problem.input if problem.input in self.calls and self.takes(problem) else ARRAYS
+        calls = self.calls.get(form, {})
+        return calls.get(problem.task) or calls.get(ANY_TASK)
 
     def solves(self, task: TaskInfo) -> bool:
         return self.model in task.models and (self.tasks is None or task.name in self.tasks)
@@ -226,19 +261,19 @@ class Run:
     cells: list[Cell] = field(default_factory=list)
 
     def missing(self, request: Request) -> list[Key]:
-        """The cells of a request that the run does not have."""
-        placements = {info.name: info.placements for info in self.backends}
-        own_data = {task.name for task in self.tasks if not task.uses_table}
-        problems = dict.fromkeys(
-            replace(problem, pattern=None, condition=None) if problem.task in own_data else problem
-            for problem in request.problems()
-        )
+        """The cells of a request that the run does not have. A backend that solves some of its tasks has only those."""
+        backends, tasks = {info.name: info for info in self.backends}, {info.name: info for info in self.tasks}
+        solved = {
+            name: [task for task in request.tasks if backends[name].solves(tasks[task])] for name in request.backends
+        }
+        problems = dict.fromkeys(tasks[problem.task].trimmed(problem) for problem in request.problems())
         present = {cell.key for cell in self.cells}
         wanted = (
             Key(backend, placement, problem)
             for problem in problems
             for backend in request.backends
-            for placement in placements[backend]
+            if problem.task in (solved[backend] or request.tasks)
+            for placement in backends[backend].placements
         )
         return [key for key in wanted if key not in present]
 

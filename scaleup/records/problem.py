@@ -2,10 +2,13 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, Self, get_args
 
 from scaleup import text
+
+#: How the user holds the data when the clock starts. The first two are arrays.
+INPUTS = ("c", "fortran", "pandas", "polars", "parquet")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Problem:
     #: None for a user's table, and for a task that makes data of its own.
     pattern: Annotated[str | None, Axis("patterns", "{} data".format)] = "independent"
     input: Annotated[str, Axis("inputs", "from {}".format, usual="c")] = "c"
+    #: None is one for every 500 rows, or a task that has none.
+    groups: Annotated[int | None, Axis("groups", lambda count: f"{text.rows(count)} groups")] = None
 
     @property
     def problem(self) -> "Problem":
@@ -55,7 +60,7 @@ class Problem:
         return tuple((value is not None, _LEADING.get(value, value) or 0) for value in values)
 
 
-AXES: dict[str, Axis] = {field.name: get_args(field.type)[1] for field in fields(Problem)}
+AXES: dict[str, Axis] = {axis.name: get_args(axis.type)[1] for axis in fields(Problem)}
 #: The defaults sort before the other names.
 _LEADING: dict[object, str] = dict.fromkeys(("float64", "ols", "typical", "c"), " ")
 
@@ -70,6 +75,7 @@ class Axes:
     tasks: list[str]
     patterns: list[str | None]
     inputs: list[str]
+    groups: list[int | None] = field(default_factory=lambda: [None])
 
     @property
     def values(self) -> dict[str, list[Any]]:

@@ -35,7 +35,7 @@ def page(runs: Sequence[Run], scaling_png: bytes) -> str:
     timed = at_first_condition(panels)
     plots = [("Wall clock", _SCALING_CAPTION, scaling_png)]
     plots += [(heading, caption, rendered(figure, "png", 100)) for heading, caption, figure in other_plots(panels)]
-    backends = {(info.name, info.call, info.version): info for run in runs for info in run.backends}
+    backends = {(info.name, str(info.calls), info.version): info for run in runs for info in run.backends}
     rows = [
         ({"run": _Entry(name)} if len(runs) > 1 else {}) | _row(cell)
         for name, run in zip(names, runs, strict=True)

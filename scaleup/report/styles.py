@@ -18,6 +18,8 @@ _KNOWN = {
     "jax-normal-gpu": ("#AA4499", "v"),
     "polars-ds": ("#CC6677", "s"),
     "duckdb": ("#997700", "D"),
+    "pyfixest": ("#332288", "P"),
+    "fereg": ("#EE3377", "*"),
     "numpy-polyfit": ("#332288", "v"),
     "covariance": ("#6699CC", "^"),
     "scipy-linregress": ("#999933", "<"),

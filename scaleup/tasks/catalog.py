@@ -5,11 +5,16 @@ from scaleup.errors import InputError
 from scaleup.records.model import TaskInfo
 from scaleup.records.problem import Problem
 from scaleup.references import Reference
+from scaleup.tasks.absorbed import ABSORBED
 from scaleup.tasks.data import Data
+from scaleup.tasks.grouped import GROUPED
 from scaleup.tasks.ols import OLS
 from scaleup.tasks.protocol import Task
+from scaleup.tasks.ridge import RIDGE
+from scaleup.tasks.robust import ROBUST
+from scaleup.tasks.weighted import WEIGHTED
 
-BUILT_IN = {task.name: task for task in (OLS,)}
+BUILT_IN = {task.name: task for task in (OLS, WEIGHTED, RIDGE, ROBUST, GROUPED, ABSORBED)}
 
 
 def refer(given: object) -> Reference:
@@ -35,8 +40,9 @@ def resolve(reference: Reference) -> Task:
 
 
 def describe(reference: Reference, problem: Problem) -> TaskInfo:
-    """A few rows of one of its problems show whether the task builds on the sweep's table."""
+    """A few rows of one of its problems show whether the task builds on the sweep's table, and has groups."""
     task = resolve(reference)
     draw = Data(problem).draw(0, min(problem.n, 4))
     task.rows(draw)
-    return TaskInfo(task.name, draw.used_table, ["linear", *task.models])
+    usages = {"linear": task.usage} | {model: variant.usage for model, variant in task.models.items()}
+    return TaskInfo(task.name, draw.used_table, list(usages), draw.used_groups, usages)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,11 @@ HELD_OUT_ROWS = 20_000
 _SEED, _BLOCK_VALUES = 2027, 1 << 18
 #: Enough rows to see what a task makes.
 _SPECIMEN_ROWS = 4
+_ROWS_A_GROUP = 500
+
+
+def groups_of(problem: Problem) -> int:
+    return problem.groups or max(2, problem.n // _ROWS_A_GROUP)
 
 
 @dataclass(frozen=True)
@@ -44,12 +49,18 @@ class Draw:
     def __init__(self, problem: Problem, start: int, count: int, seed: int, stored: StoredTable | None) -> None:
         self.problem, self.start, self.count = problem, start, count
         self._seed, self._stored = seed, stored
-        self.used_table = False
+        self.used_table = self.used_groups = False
 
     @lazy
     def rng(self) -> np.random.Generator:
         """Seeded for these rows, and independent of the table."""
         return self._stream(2)
+
+    @property
+    def groups(self) -> int:
+        """How many groups the rows should fall into."""
+        self.used_groups = True
+        return groups_of(self.problem)
 
     def table(self) -> Rows:
         """X and y: of the problem's pattern, or from the user's table."""
@@ -77,7 +88,7 @@ class Data:
         if self.held:
             return self.held
         if self.problem.n <= self.block_rows:
-            return tuple(map(np.ascontiguousarray, self.block(0)))
+            return tuple(np.asarray(array, order=self.order) for array in self.block(0))
         return self.part(0, self.problem.n)
 
     def map(self, function: Callable[..., T]) -> list[T]:
@@ -93,6 +104,11 @@ class Data:
         if self.table:
             return self._drawn(self.draw(self.problem.n, self.spare_rows))
         return replace(self, problem=replace(self.problem, n=HELD_OUT_ROWS), seed=self.seed + 1, held=None).whole()
+
+    @property
+    def order(self) -> Literal["C", "F"]:
+        """Of the whole arrays. A frame keeps each column together."""
+        return "C" if self.problem.input == "c" else "F"
 
     @property
     def spare_rows(self) -> int:
@@ -125,7 +141,7 @@ class Data:
 
     def part(self, first: int, count: int) -> Rows:
         """New arrays of whole blocks, from the one that starts at `first`."""
-        arrays = tuple(np.empty((count, *array.shape[1:]), array.dtype) for array in self.specimen)
+        arrays = tuple(np.empty((count, *array.shape[1:]), array.dtype, self.order) for array in self.specimen)
         self.fill(arrays, first=first)
         return arrays
 

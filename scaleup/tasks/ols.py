@@ -21,7 +21,7 @@ WORST_ERROR_RATIO = 1.5
 _FEWEST_HELD_OUT = 10
 
 
-def _exact(data: Data) -> "Line | None":
+def exact_line(data: Data) -> "Line | None":
     from scaleup.tasks.exact import solve_exactly  # a backend's worker has no use for numba
 
     return solve_exactly(data.map)
@@ -33,7 +33,7 @@ def _finish(answer: object) -> object:
     return to_host(answer[0]), to_host(answer[1])
 
 
-def _coefficients(answer: tuple[HostArray, HostArray], data: Data) -> Floats:
+def coefficients(answer: tuple[HostArray, HostArray], data: Data) -> Floats:
     """The intercept, then the slopes."""
     coef, intercept = (np.array(part, np.float64).ravel() for part in answer)
     features = data.problem.features
@@ -42,7 +42,7 @@ def _coefficients(answer: tuple[HostArray, HostArray], data: Data) -> Floats:
     return np.concatenate([intercept, coef])
 
 
-def _digits(answer: Floats, exact: "Line", _data: Data) -> float:
+def digits(answer: Floats, exact: "Line", _data: Data) -> float:
     """Each coefficient is weighted by its column's norm, so that units do not matter."""
     error = (answer - exact.high) - exact.low
     return correct_digits(error * exact.norms, exact.high * exact.norms)
@@ -81,10 +81,22 @@ def _network_obstacle(data: Data) -> str:
     return "no rows are left to hold out" if data.spare_rows < _FEWEST_HELD_OUT else _obstacle(data)
 
 
-_LINEAR = Task(
-    "ols", exact=_exact, finish=_finish, decode=_coefficients, score=_digits, obstacle=_obstacle, operations=_operations
+LINEAR = Task(
+    "ols",
+    exact=exact_line,
+    finish=_finish,
+    decode=coefficients,
+    score=digits,
+    obstacle=_obstacle,
+    operations=_operations,
+    usage="coef, intercept = {}(X, y)",
 )
 _NETWORK = replace(
-    _LINEAR, finish=lambda predict: predict, decode=_predictions, score=_held_out_error, obstacle=_network_obstacle
+    LINEAR,
+    usage="predict = {}(X, y)",
+    finish=lambda predict: predict,
+    decode=_predictions,
+    score=_held_out_error,
+    obstacle=_network_obstacle,
 )
-OLS = replace(_LINEAR, models={"network": _NETWORK})
+OLS = replace(LINEAR, models={"network": _NETWORK})

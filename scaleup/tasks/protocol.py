@@ -54,6 +54,8 @@ class Task:
     obstacle: Callable[[Data], str] = lambda _data: ""
     #: The multiply-adds that no backend can avoid, for the floor.
     operations: Callable[[Problem], float] = lambda _problem: 0
+    #: A line that calls a backend, with {} for its name. It ends the scripts that reports and advice show.
+    usage: str = ""
     #: The same task for backends of another `model`, with its own way to decode and score their answers.
     models: Mapping[str, "Task"] = field(default_factory=dict)
 

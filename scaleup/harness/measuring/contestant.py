@@ -1,16 +1,16 @@
 """The worker that loads one backend, and times it on one cell after another."""
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 from scaleup.backends import registry
-from scaleup.harness.measuring import imports, peak, runtimes, shelf
+from scaleup.harness.measuring import imports, inputs, peak, runtimes, shelf
 from scaleup.harness.measuring.seat import Seat
 from scaleup.harness.messages import Brief, Findings, Probe
-from scaleup.records.model import Cell
+from scaleup.records.model import ANY_TASK, ARRAYS, Cell
 from scaleup.references import Reference
 from scaleup.tasks import catalog
 from scaleup.tasks.data import Data
@@ -27,7 +27,14 @@ class Contestant:
         self._watch = imports.Watch()
         self._watch.credit(None, self._is_users)
         self._backend = registry.resolve(reference)
-        self._fit = registry.timed_call(self._backend)
+        forms = [ARRAYS, *brief.settings.inputs]
+        self._fits = {
+            (form, task): registry.timed_call(self._backend, task, form)
+            for form, functions in registry.functions_of(self._backend).items()
+            for task in functions
+            if form in forms and task in (*brief.tasks, ANY_TASK)
+        }
+        inputs.load_libraries(brief.settings.inputs)
         self._runtime = runtimes.start(self._backend.runs_on, brief.settings, threads)
         self._seat: Seat | None = None
         gc.collect()
@@ -42,12 +49,21 @@ class Contestant:
         borrowed = shelf.borrowed(self._brief.shelf, data) if is_shared else None
         self._watch.credit(None, self._is_users)
         limit = self._brief.settings.time_limit
-        self._seat = Seat(self._backend, self._fit, self._runtime, task, cell, data, borrowed, limit)
+        in_a_file = inputs.stored(self._brief.file, data) if cell.input == "parquet" else None
+        self._seat = Seat(
+            self._backend, self._fit_for(cell), self._runtime, task, cell, data, borrowed, limit, in_a_file
+        )
         self._seat.call_first(expected_bytes)
+
+    def _fit_for(self, cell: Cell) -> Callable[..., object]:
+        if fit := self._fits.get((cell.input, cell.task)) or self._fits.get((cell.input, ANY_TASK)):
+            return fit
+        fit = self._fits.get((ARRAYS, cell.task)) or self._fits[ARRAYS, ANY_TASK]
+        return fit if cell.input in ("c", "fortran") else inputs.through_arrays(fit)
 
     def rehearse(self, cell: Cell) -> None:
         """A call on a few rows. CUDA loads its libraries and compilers in it, and their memory is no cell's."""
-        few = replace(cell, n=min(cell.n, _REHEARSED_ROWS + cell.features))
+        few = replace(cell, input="c", n=min(cell.n, _REHEARSED_ROWS + cell.features))
         with suppress(Exception):  # the cell itself will show what is wrong
             self.enter(few, is_shared=False, expected_bytes=0)
             self.leave()

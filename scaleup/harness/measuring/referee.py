@@ -7,7 +7,7 @@ from functools import cache, partial
 from threadpoolctl import threadpool_limits
 
 from scaleup import host
-from scaleup.harness.measuring import imports, probe, shelf
+from scaleup.harness.measuring import imports, inputs, probe, shelf
 from scaleup.harness.measuring.peak import touched
 from scaleup.harness.measuring.timing import sample
 from scaleup.harness.messages import Brief, Floors
@@ -24,6 +24,8 @@ _PEAK_VISITS, _PEAK_OPERATIONS = 3, 30_000_000
 #: Little data is read many times over. Waking the threads would otherwise count, which a backend whose threads spin
 #: does not have to do.
 _IN_CACHE, _BYTES_A_READING, _MOST_REPEATS = 20 << 20, 200 << 20, 50_000
+#: For data that is not in memory, this much is read in its place.
+_LARGEST_STAND_IN = 512 << 20
 
 
 class Referee:
@@ -51,6 +53,8 @@ class Referee:
             share = False
         if not share:
             shelf.clear(self._brief.shelf)
+        if problem.input == "parquet":
+            inputs.write_parquet(self._brief.file, data)
         for array in data.held or ():
             array.flags.writeable = False
         self._data = data
@@ -79,7 +83,8 @@ class Referee:
 
         assert self._data
         problem = self._data.problem
-        arrays = self._data.held or [touched(self._data.nbytes, problem.threads)]
+        stand_in = min(self._data.nbytes, _LARGEST_STAND_IN)
+        arrays = self._data.held or [touched(stand_in, problem.threads)]
         repeats = min(_BYTES_A_READING // self._data.nbytes, _MOST_REPEATS) if self._data.nbytes <= _IN_CACHE else 1
         read = partial(read_once, arrays, problem.threads, repeats)
         if not self._data.held or repeats > 1:
@@ -88,7 +93,8 @@ class Referee:
         if problem.dtype == "float32":  # a vector holds twice as many
             operations /= 2
         arithmetic = operations / _peak(problem.threads) if operations else 0.0
-        return Floors(min(sample(read).seconds) / repeats, arithmetic)
+        share = 1 if self._data.held else stand_in / self._data.nbytes
+        return Floors(min(sample(read).seconds) / (repeats * share), arithmetic)
 
     def _task(self, problem: Problem) -> Task:
         reference = self._brief.tasks[problem.task]

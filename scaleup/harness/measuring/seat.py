@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from scaleup import text
-from scaleup.backends.protocol import Backend
-from scaleup.harness.measuring import peak, probe
+from scaleup.backends.protocol import Backend, Stored
+from scaleup.harness.measuring import inputs, peak, probe
 from scaleup.harness.measuring.runtimes import Runtime
 from scaleup.harness.measuring.timing import sample, timed
 from scaleup.harness.measuring.worker import announce
@@ -51,6 +52,7 @@ class Seat:
         data: Data,
         borrowed: Rows | None,
         time_limit: float,
+        in_a_file: Sequence[Stored] | None = None,
     ) -> None:
         self._backend, self._fit, self._runtime, self._task = backend, fit, runtime, task
         self._cell, self._data, self._borrowed = cell, data, borrowed
@@ -68,8 +70,9 @@ class Seat:
 
         announce(self._untimed)
         from_the_start = peak.OwnPeak()
-        self._arrays = runtime.place(replace(data, held=borrowed), cell.placement)
-        self._fingerprint = runtime.fingerprint(self._arrays)
+        self._in_a_file = in_a_file
+        self._arrays = [] if in_a_file else runtime.place(replace(data, held=borrowed), cell.placement)
+        self._fingerprint = self._state_of_the_input()
         self._call = self._prepared()
         self._placed_bytes = from_the_start.bytes()
 
@@ -131,11 +134,18 @@ class Seat:
 
     def check_input(self) -> None:
         announce(self._untimed)
-        if self._runtime.fingerprint(self._arrays) != self._fingerprint:
+        if self._state_of_the_input() != self._fingerprint:
             raise Failure("error", "the backend changed its input")
 
+    def _state_of_the_input(self) -> object:
+        if self._in_a_file:
+            return Path(self._in_a_file[0].path).stat().st_mtime_ns
+        return self._runtime.fingerprint(self._arrays)
+
     def _prepared(self) -> Callable[[], Reply]:
-        arguments = self._task.arguments(self._arrays, self._data.problem)
+        arguments = self._task.arguments(
+            self._in_a_file or inputs.held(self._arrays, self._cell.input), self._data.problem
+        )
         if self._backend.prepare:
             arguments = self._backend.prepare(*arguments)
         return partial(whole_call, self._backend, self._fit, self._task, self._runtime.synchronize, tuple(arguments))

@@ -41,6 +41,6 @@ def _offsets(data: Data) -> list[int]:
 
 def _arrays(memory: mmap.mmap, data: Data) -> Rows:
     return tuple(
-        np.ndarray((data.problem.n, *array.shape[1:]), array.dtype, memory, offset + _INSET)
+        np.ndarray((data.problem.n, *array.shape[1:]), array.dtype, memory, offset + _INSET, order=data.order)
         for array, offset in zip(data.specimen, _offsets(data), strict=False)
     )

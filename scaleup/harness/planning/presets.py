@@ -12,7 +12,6 @@ from scaleup.harness.options import FLAGS, Options
 from scaleup.harness.planning.quantities import items
 
 _DEFAULTS: Options = {
-    "backends": [backend.name for backend in catalog.CPU],
     "sizes": "1e2:1e7,1e8",
     "features": [1, 8],
     "task": "ols",
@@ -26,6 +25,7 @@ PRESETS: dict[str, Options] = {
         "sizes": [1e2, 1e3, 1e4, 1e5, 1e6],
         "time_limit": 2,
     },
+    "tasks": {"task": "weighted,ridge,robust,grouped,absorbed", "sizes": [1e3, 1e4, 1e5, 1e6, 5e6], "features": [8]},
     "gpu": {
         "backends": [*(backend.name for backend in catalog.GPU), "fused", "numpy-normal"],
         "sizes": [1e3, 1e4, 1e5, 1e6, 1e7, 1e8],
@@ -55,6 +55,9 @@ def gather(preset: str | Path | None, asked: Mapping[str, object]) -> Options:
     if unknown := [key for key in given if key not in FLAGS]:
         raise InputError(f"unknown setting {text.listed(unknown)}: choose from {text.listed(FLAGS, len(FLAGS))}")
     options = cast(Options, {**_DEFAULTS, **PRESETS[name], **given})
+    if "backends" not in options:  # if none solves the tasks, the roster will say so
+        tasks = [task for task in items(options["task"], "task") if isinstance(task, str)]
+        options["backends"] = catalog.solving(tasks, catalog.CPU) or catalog.solving(["ols"], catalog.CPU)
     if "data" not in given and (stray := [key for key in _OF_A_TABLE if key in given]):
         raise InputError(f"{stray[0]} describes a table: give data too")
     if "data" in given and ("y" not in given or "features" in given or "condition" in options):

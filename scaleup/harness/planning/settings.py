@@ -4,9 +4,11 @@ from scaleup import host
 from scaleup.harness.options import Options
 from scaleup.harness.planning.quantities import byte_count, choices, duration, numbers, whole_numbers
 from scaleup.records.model import Settings
+from scaleup.records.problem import INPUTS
 from scaleup.tasks.patterns import PATTERNS
 
 _MOST_ROWS, _MOST_FEATURES, _WORST_CONDITION = 10**18, 4095, 1e12
+_MOST_GROUPS = 10**8
 
 
 def settings_of(options: Options, default_ram_limit: int) -> Settings:
@@ -21,7 +23,8 @@ def settings_of(options: Options, default_ram_limit: int) -> Settings:
         conditions=_conditions(options),
         tasks=[],
         patterns=_patterns(options),
-        inputs=["c"],
+        inputs=choices(options.get("input", INPUTS[0]), "input", INPUTS),
+        groups=[*whole_numbers(options["groups"], "groups", _MOST_GROUPS)] if "groups" in options else [None],
         time_limit=duration(options["time_limit"], "time_limit"),
         ram_limit=byte_count(options.get("ram_limit"), "ram_limit") or default_ram_limit,
         gpu_limit=byte_count(options.get("gpu_limit"), "gpu_limit"),

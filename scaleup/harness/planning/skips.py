@@ -25,6 +25,10 @@ def screened(cell: Cell, backend: BackendInfo, task: TaskInfo, settings: Setting
         return cell.skipped("shape", f"takes at most {text.counted(backend.max_features, 'feature')}")
     if cell.dtype not in backend.dtypes:
         return cell.skipped("shape", f"does not take {cell.dtype}")
+    if cell.input != "c" and (cell.placement == "device" or backend.runs_on == "dask"):
+        return cell.skipped("shape", "its data is put in place before the clock starts, so its input is always c")
+    if backend.has_prepare and not backend.takes(cell):
+        return cell.skipped("shape", f"it prepares arrays untimed, so it cannot be timed from {cell.input}")
     if backend.cluster and 0 < backend.cluster["memory_bytes"] < cell.data_bytes:
         return _too_large(cell, "the cluster's memory", backend.cluster["memory_bytes"])
     if cell.placement == "device" and settings.gpu_limit and settings.gpu_limit < cell.data_bytes:

@@ -93,7 +93,9 @@ class Campaign:
         cell = self._screened(cell)
         if cell.status != "ok":
             return cell
-        data_in_ram = cell.placement == "host" and not self._backends[cell.backend].cluster
+        backend = self._backends[cell.backend]
+        may_stream = cell.input == "parquet" and backend.takes(cell)
+        data_in_ram = cell.placement == "host" and not backend.cluster and not may_stream
         time_limit = self._writer.run.settings.time_limit
         return skips.forecast(cell, self._curves[cell.curve], time_limit, ram_limit, data_in_ram)
 

@@ -43,7 +43,7 @@ class Venue:
 
 
 def takes_shared_data(cell: Cell, backend: BackendInfo) -> bool:
-    return cell.placement == "host" and backend.runs_on != "dask"
+    return cell.placement == "host" and backend.runs_on != "dask" and cell.input != "parquet"
 
 
 class Entry:
@@ -62,7 +62,7 @@ class Entry:
         self._device_floors: list[Floors] = []
         self._peak_ram: int | None = None
         self._details: dict[str, str] = {}
-        self._is_bulky = not self._is_shared and cell.data_bytes > _MOST_KEPT
+        self._is_bulky = not self._is_shared and cell.input != "parquet" and cell.data_bytes > _MOST_KEPT
         self._load = Load(0, 1)
         # Each process takes its own share of a GPU's memory, or starts its own cluster.
         self._most_processes = 1 if backend.cluster else 3 if backend.runs_on == "numpy" else 2

@@ -49,6 +49,8 @@ def enrol(backends: Sequence[object], tasks: Sequence[object], settings: Setting
             raise InputError(f"the task {name} makes data of its own: leave out either the task or data")
         if not any(info.solves(task) for info in infos):
             raise InputError(f"none of the backends solves the task {name}: give one that does, as file.py:function")
+    if settings.groups != [None] and not any(task.uses_groups for task in task_infos):
+        raise InputError("groups is given, but no task has groups: add the task grouped or absorbed")
     return Roster(
         infos,
         task_infos,

@@ -58,7 +58,8 @@ def sweep(options: Options, observe: Callable[[Event], None], report: Callable[[
             writer.discard_outputs()
 
         if missing := writer.run.missing(request):
-            brief = Brief(settings, roster.task_references, table, stack.enter_context(_shelf()))
+            file = stack.enter_context(tempfile.TemporaryFile(dir=folder))  # the temporary folder may be in RAM
+            brief = Brief(settings, roster.task_references, table, stack.enter_context(_shelf()), file.fileno())
             is_growing = stored is not None and stored.requests[0] != request
             with _resumable(folder), Crew(brief, _loadable(roster, writer.run), budget) as crew:
                 Campaign(writer, crew, _planned(missing, crew), is_growing, observe).run(rehearse)

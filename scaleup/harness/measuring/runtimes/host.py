@@ -32,7 +32,7 @@ class Runtime:
 
     def fingerprint(self, arrays: Sequence[Array]) -> object:
         """Catches a write that got past the read-only flag, as one through torch does. It also maps every page."""
-        words = [array.reshape(-1).view(f"u{array.itemsize}") for array in arrays]
+        words = [array.ravel("K").view(f"u{array.itemsize}") for array in arrays]
         if sum(array.nbytes for array in words) < _LARGE_BYTES:
             return [_digest(array) for array in words]
         pieces = [piece for array in words for piece in np.array_split(array, self.threads)]
