@@ -16,7 +16,7 @@ from oracles import noisy, same_fit
 from test_models import survey
 
 import scaleup
-from scaleup_kernels.cpu import keyed
+from scaleup_kernels import keyed
 
 
 @given(
@@ -48,12 +48,14 @@ def test_each_group_is_a_fit_of_its_own(n, p, groups, options, is_weighted, resp
 
 @pytest.mark.parametrize("most_in_tables", [0, 1 << 30])
 def test_threads_share_out_rows_or_keys_in_many_windows(monkeypatch, most_in_tables):
-    monkeypatch.setattr(keyed, "_MOST_IN_TABLES", most_in_tables)
+    monkeypatch.setattr(keyed, "MOST_IN_TABLES", most_in_tables)
     rng = np.random.default_rng(0)
     X, key = rng.integers(-99, 99, (100_003, 2)).astype("float32", order="F"), rng.integers(301, size=100_003)
     fits = scaleup.fit_groups(X, key * X[:, 0] - X[:, 1] + key, key.astype("int16"), threads=3)
     assert_allclose(fits.coef, np.c_[np.arange(301), -np.ones(301)], atol=1e-13)
     assert fits.n.tolist() == np.bincount(key).tolist()
+    absorbed = scaleup.fit(X, 2 * X[:, 0] - X[:, 1] + key, absorb=key, threads=3)
+    assert_allclose([*absorbed.coef, *absorbed.effects.values()], [2, -1, *range(301)], atol=1e-13)
 
 
 def test_a_groups_whole_fit_and_dependent_columns():

@@ -1,32 +1,61 @@
 """Sums for each value of a key, exact to about 30 digits, and the ways to combine them.
 
-They are those of `sums.py`, with a shift for each key: its first row. Only the first `head` rows of the upper triangle
-are kept, packed one after another. A head of one is the total weight and the columns' sums.
+They are those of `sums.py`, with a shift for each key. Only the first `head` rows of the upper triangle are kept,
+packed one after another: all of them, or one, which is the total weight and the columns' sums.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Floats
+from scaleup_kernels.cpu.parts import SHARED_FROM_CYCLES
 from scaleup_kernels.doubledouble import Pair
 from scaleup_kernels.folding import fold
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.pairs import PairVector
-from scaleup_kernels.simd import LANES, Code, Memory, Operand, Value
+from scaleup_kernels.simd import F64, LANES, Code, Memory, Operand, Value
 from scaleup_kernels.sums import PRECISE_ERROR, Sums, padded
+
+MOST_IN_TABLES = 128 << 20
 
 
 def record_length(size: int, head: int) -> int:
-    """Of each half, with room for a whole vector at the last entry."""
+    """Of each half, with room for a whole vector at the start of each row, and for one more entry."""
+    if head == 1:
+        return (size // LANES + 1) * LANES
     return head * size - head * (head - 1) // 2 + LANES
 
 
 def record_bytes(size: int, head: int) -> int:
     return 8 * (1 + size + 2 * record_length(size, head))
+
+
+class Sharing(NamedTuple):
+    """A thread's job is the rows of one table, and one stripe of the keys."""
+
+    tables: int
+    stripes: int
+    part_rows: int
+
+    @staticmethod
+    def of(rows: int, columns: int, table_bytes: int, cycles: float, threads: int) -> "Sharing":
+        threads = max(1, min(threads, int(cycles // SHARED_FROM_CYCLES)))
+        tables = threads if table_bytes * threads < min(MOST_IN_TABLES, 4 * rows * columns) else 1
+        return Sharing(tables, threads // tables, -(-rows // tables))
+
+    @property
+    def jobs(self) -> int:
+        return self.tables * self.stripes
+
+
+def larger_magnitude(peak: Value, value: Value) -> Value:
+    """In generated code. Compared as integers, a NaN is the largest of all."""
+    return peak.bits().max(abs(value).bits()).cast("bitcast", F64)
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,18 @@ def summed(block: Block, threads: int, precise: bool = False, head: int = 0, is_
     return _precise(engine, block, frame, overflows=not precise)
 
 
+def by_squared_residuals(block: Block, shift: Floats, weights: Floats, threads: int) -> Sums:
+    """The fast pass on the host, with (weights @ z)**2 as each row's weight. z is about `shift`, and starts with 1."""
+    engine = CpuEngine(block, threads)
+    frame = engine.sample(is_dithered=True)
+    frame.plane[: len(weights)] = weights
+    frame.plane[0] += weights @ (frame.shift - shift)[: len(weights)]
+    sums = engine.fast(frame, Variant(weighs_by_plane=True))
+    if not sums.is_finite:
+        raise BadValueError
+    return sums
+
+
 def _engine(block: Block, threads: int, head: int, is_weighted: bool) -> Engine:
     if isinstance(block[0], np.ndarray):
         return CpuEngine(block, threads, head, is_weighted)

@@ -13,7 +13,7 @@ from scaleup.regression.sources.columns import precision_of
 from scaleup.regression.sources.extras import MOST_LEVELS, Extras, Key, Parts
 from scaleup.regression.sources.source import Schema, Source
 from scaleup_kernels.block import Array, Block, Flags, Floats, HostArray, Integers, columns_between
-from scaleup_kernels.cpu.keyed import by_key
+from scaleup_kernels.cpu.scatter import column_sums
 from scaleup_kernels.folding import MASS
 from scaleup_kernels.keyed import KeyedSums
 from scaleup_kernels.sums import Sums, padded
@@ -116,10 +116,10 @@ def keyed_sums(parts: Parts, categories: Sequence[Category], threads: int) -> It
     """Each category's sums of the values, and then each pair's cross-table of weights."""
     sizes, is_weighted = [len(category.key.levels) for category in categories], bool(parts.weights)
     for codes, size in zip(parts.codes, sizes, strict=False):
-        yield by_key([*parts.values, *parts.weights, codes], size, False, is_weighted, threads)
+        yield column_sums([*parts.values, *parts.weights, codes], size, is_weighted, threads)
     for a, b in combinations(range(len(categories)), 2):
         cells = parts.codes[a] * np.float32(sizes[b]) + parts.codes[b]
-        yield by_key([*parts.weights, cells], sizes[a] * sizes[b], False, is_weighted, threads)
+        yield column_sums([*parts.weights, cells], sizes[a] * sizes[b], is_weighted, threads)
 
 
 def expanded(sums: Sums, keyed: Sequence[KeyedSums], categories: Sequence[Category]) -> Sums:

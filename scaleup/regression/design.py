@@ -14,13 +14,15 @@ from scaleup.regression.sources.extras import Extras, Parts
 from scaleup.regression.sources.source import Schema, Source
 from scaleup_kernels.block import Block, Result
 from scaleup_kernels.cpu.demeaning import demeaned
-from scaleup_kernels.cpu.keyed import by_key
+from scaleup_kernels.cpu.scatter import column_sums
+from scaleup_kernels.cpu.triangles import triangles
 from scaleup_kernels.keyed import KeyedSums, record_bytes
 from scaleup_kernels.passes import LARGEST, SMALLEST, BadValueError, Pass
 from scaleup_kernels.sums import Sums
 
 #: A piece that has to be copied has about this many values, so that it stays in the last cache.
 _PIECE_VALUES, _ROWS_IN_PLACE = 1 << 21, 1 << 20
+_ROWS_A_KEY = 8
 _MOST_IN_RECORDS = 16 << 30
 
 
@@ -52,7 +54,7 @@ class Design:
     def pieces(self, block: Block, threads: int) -> Iterator[Parts]:
         """The rows as the model sees them: with their dummies, and less their groups' means."""
         step = max(_PIECE_VALUES // self.columns, 1024) if self.categories or self.groups else _ROWS_IN_PLACE
-        step = max(step, *(2 * len(key.levels) for key in self.extras.keys if key.use != "category"), 0)
+        step = max(step, *(_ROWS_A_KEY * len(key.levels) for key in self.extras.keys if key.use != "category"), 0)
         absorbed = self.extras.index("absorb")
         for start in range(0, len(block[0]), step):
             parts = self.extras.parts([array[start : start + step] for array in block])
@@ -65,7 +67,8 @@ class Design:
         keys, size = len(self.extras.keys[index].levels), self.columns + 1
         if keys * record_bytes(size, size if is_whole else 1) > _MOST_IN_RECORDS:
             raise InputError(f"the sums of {keys:,} groups of {size} columns pass the limit of 16 GiB: use fewer")
-        return by_key([*parts.values, *parts.weights, parts.codes[index]], keys, is_whole, bool(parts.weights), threads)
+        summing = triangles if is_whole else column_sums
+        return summing([*parts.values, *parts.weights, parts.codes[index]], keys, bool(parts.weights), threads)
 
     def summing(self, measure: Pass) -> "Summing":
         """A plane would need the keys' effects on each row, so the precise pass stands in for it."""

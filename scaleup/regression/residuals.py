@@ -37,8 +37,12 @@ class Residual:
 
     def at(self, values: Block, units: Floats, threads: int) -> Floats:
         """A row for each response, in a unit for each."""
+        out = np.empty((len(units), len(values[0])))
+        evaluate(values, self.frame, self.functions(units), threads, [out], None)
+        return out
+
+    def functions(self, units: Floats) -> Floats:
+        """The weights, with the mean left in."""
         weights = self.weights.copy()
         weights[:, 0] += self.mean
-        out = np.empty((len(weights), len(values[0])))
-        evaluate(values, self.frame, weights / units[:, None], threads, [out], None)
-        return out
+        return weights / units[:, None]

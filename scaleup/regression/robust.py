@@ -19,7 +19,7 @@ from scaleup.regression.sources.extras import Parts
 from scaleup.regression.sources.source import Source
 from scaleup_kernels.block import Floats
 from scaleup_kernels.keyed import KeyedSums
-from scaleup_kernels.passes import summed
+from scaleup_kernels.passes import by_squared_residuals, summed
 from scaleup_kernels.sums import PRECISE_ERROR, Sums
 
 #: The estimated relative error of a variance at which the precise pass is taken.
@@ -77,6 +77,9 @@ def _meat(
     parts, cluster = counted_rows(parts), design.extras.index("cluster")
     if not len(parts.values[0]):
         return None
+    if cluster is None and not (is_precise or parts.weights):
+        functions, shift = residual.functions(units), residual.frame.shift
+        return _Meat([by_squared_residuals(parts.values, shift, own, threads) for own in functions], [])
     scores = residual.at(parts.values, units, threads)
     for weights in parts.weights:
         scores *= weights.ravel()

@@ -101,7 +101,8 @@ class _Builder:
         self._arrays = [(Group.read(code, table + FIELDS * i, kind), width) for i, (kind, width) in enumerate(shapes)]
         self.size = 1 + sum(width for _, width in shapes) - variant.is_weighted
         self.sweeps = _sweeps(self.size)
-        if variant.is_weighted:
+        self._scales_rows = variant.is_weighted or variant.weighs_by_plane
+        if self._scales_rows:
             self.sweeps[0].append((0, 0))
         #: The shifted values that the first sweep leaves for the others: a vector of each column in turn.
         self._kept = code.stack(F64, self.size * _ROWS)
@@ -123,7 +124,7 @@ class _Builder:
                 if sweep == 0:
                     z = self._read(first + offset, factor, kept, checksum, counting)
                     present.value += z[0]
-                    z[0] = z[0] * factor if self._variant.is_weighted else factor
+                    z[0] = z[0] * factor if self._scales_rows else factor
                 else:
                     z = {j: kept.vector(j * LANES) for j in range(1, self.size)}
                 for (i, j), running in sums.items():
@@ -131,6 +132,7 @@ class _Builder:
             _bank(code, total, sums, undo)
         if self._variant.is_weighted:
             counting.report(part, code.constant(self.size))
+        if self._scales_rows:
             return
         counted = present.value.reduce() if self._variant.skips_missing else count.cast("sitofp", F64)
         total[0, 0] = total.rounded(0, 0) + counted, 0.0
@@ -156,14 +158,20 @@ class _Builder:
         z = [self._code.constant(1.0), *shifted]
         if self._variant.has_plane:
             z[-1] = self._residual(x[: len(shifted)]) * factor
-        if self._variant.is_weighted:
-            root = x[-1].sqrt()
+        if self._scales_rows:
+            root = x[-1].sqrt() if self._variant.is_weighted else self._on_the_plane(shifted, factor)
             z = [root, *(value * root for value in z[1:])]
         if self._variant.skips_missing:
             twos = [x[j].is_ordered_with(x[min(j + 1, len(x) - 1)]) for j in range(0, len(x), 2)]
             is_whole = reduce(Value.__and__, twos)
             z = [is_whole.select(value.broadcast() if is_whole.is_vector else value, 0.0) for value in z]
         return z
+
+    def _on_the_plane(self, shifted: list[Value], factor: Value) -> Value:
+        total = shifted[0] * self._frame.plane[1]
+        for j, value in enumerate(shifted[1:], 2):
+            total = value.fma(self._frame.plane[j], total)
+        return total.fma(self._code.constant(1.0) / factor, self._frame.plane[0])
 
     def _residual(self, x: list[Value]) -> Value:
         plane, offset = self._frame.plane, self._frame.plane_offset

@@ -24,6 +24,8 @@ ROWS = 256
 _STRIDE = ROWS + 8
 #: Kernels read and write whole tiles, which may end this many columns past the last.
 _SPARE = 8
+#: Sums that run side by side, so that none waits for another.
+_SCALED_VECTORS = 4
 
 
 def allocate(size: int) -> Floats:
@@ -114,6 +116,8 @@ class Panel:
                 self._weighted.value += self._row_bits.vector(i) * ((numbers + first) * 2 + 1)
             if self._variant.skips_missing:
                 self._clear_missing(count)
+            if self._variant.weighs_by_plane:
+                self._scale_by_the_plane(count)
             yield count
 
     def report_checksum(self, shared: Memory) -> None:
@@ -154,6 +158,18 @@ class Panel:
         if self._variant.has_plane:
             residual = (self._residual_high.vector(i) - self._frame.plane_offset) + self._residual_low.vector(i)
             self.column(self._size - 1)[i] = residual * ones
+
+    def _scale_by_the_plane(self, count: Value) -> None:
+        code = self._code
+        with code.loop(0, count, _SCALED_VECTORS * LANES) as i:
+            totals = {i + vector * LANES: Variable(code.zeros()) for vector in range(_SCALED_VECTORS)}
+            with code.loop(0, self._size) as column:
+                for place, total in totals.items():
+                    total.value = self.column(column).vector(place).fma(self._frame.plane[column], total.value)
+            roots = {place: total.value / self.factor for place, total in totals.items()}
+            with code.loop(0, self._size) as column:
+                for place, root in roots.items():
+                    self.column(column)[place] = self.column(column).vector(place) * root
 
     def _clear_missing(self, count: Value) -> None:
         with self._code.loop(0, count, LANES) as i:

@@ -12,6 +12,8 @@ class Variant(NamedTuple):
     skips_missing: bool = False
     #: The block's last array holds each row's weight.
     is_weighted: bool = False
+    #: A row's weight is the square of the frame's plane times its shifted values.
+    weighs_by_plane: bool = False
 
 
 FAST, PRECISE = Variant(), Variant(is_precise=True)

@@ -1,4 +1,4 @@
-"""The pass that sums the rows of each key apart.
+"""The pass that sums the products of all pairs of columns by key.
 
 A window of rows is sorted by key into a buffer, by counting. Each key's rows are then summed in registers, so its
 record is touched once a window and not once a row. A vector holds neighbouring columns of one row, so a key with few
@@ -16,35 +16,31 @@ from scaleup_kernels.block import Block
 from scaleup_kernels.cpu import parts
 from scaleup_kernels.cpu.layout import Group, describe, each_group, group_from_the_end
 from scaleup_kernels.jit import Kernel, generated
-from scaleup_kernels.keyed import KeyedSums, Record, record_bytes, record_length
+from scaleup_kernels.keyed import KeyedSums, Record, Sharing, larger_magnitude, record_bytes, record_length
 from scaleup_kernels.passes import BadValueError
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable
 
 #: A window has about this many rows for each key, within these bytes or the table's own.
 _ROWS_A_KEY, _SMALLEST_WINDOW, _LARGEST_WINDOW = 24, 256 << 10, 12 << 20
-_MOST_IN_TABLES = 128 << 20
 #: The rows that are copied into the buffer at a time, and those that are summed at a time.
 _TILE, _BATCH = 128, 64
-_ALL_BUT_THE_SIGN = 2**63 - 1
+#: A panel has room for a row of zeros after a batch, and then for its columns' largest magnitudes.
+_PEAKS = _BATCH + 1
+_SAMPLE_ROWS, _CLOSE = 6, 1 / 16
 #: The panels of a batch: z as a pair, and that times the weight.
 _HIGH, _LOW, _WEIGHTED_HIGH, _WEIGHTED_LOW = _PANELS = range(4)
 
 
-def by_key(block: Block, keys: int, is_whole: bool, is_weighted: bool, threads: int) -> KeyedSums:
-    """The block's last array has each row's key, from 0 up to `keys`. Before that may stand weights, of either sign.
-
-    The result has each key's `whole` triangle, or else its first row. Raises `BadValueError`.
-    """
+def triangles(block: Block, keys: int, is_weighted: bool, threads: int) -> KeyedSums:
+    """The block is as for `scatter.column_sums`. Raises `BadValueError`."""
     table, kinds, columns = describe(block)
     rows, size = len(block[0]), columns - 1 - is_weighted
-    head, width = size if is_whole else 1, max(1, columns - 2)
+    head, width = size, columns - 2
     table_bytes = keys * record_bytes(size, head)
     cycles = rows * (30 + size * (4 + head / 4))
-    threads = max(1, min(threads, int(cycles // parts.SHARED_FROM_CYCLES)))
-    tables = threads if table_bytes * threads < min(_MOST_IN_TABLES, 8 * rows * width) else 1
-    stripes = threads // tables
+    tables, stripes, part_rows = Sharing.of(rows, columns, table_bytes, cycles, threads)
+    threads = tables * stripes
     window_bytes = min(max(8 * width * _ROWS_A_KEY * keys, _SMALLEST_WINDOW), max(_LARGEST_WINDOW, table_bytes // 2))
-    part_rows = -(-rows // tables)
     window = max(1, min(part_rows, window_bytes // (8 * width)))
 
     counts, shifts = np.zeros((tables, keys)), np.zeros((tables, keys, size))
@@ -56,8 +52,8 @@ def by_key(block: Block, keys: int, is_whole: bool, is_weighted: bool, threads: 
     def work(_kept_alive: Block = block) -> None:
         buffer = np.empty((window + 2 * LANES, width))
         scratch = buffer, np.empty(window, np.int32), np.empty(keys // stripes + 2, np.int64)
-        panels = np.zeros((len(_PANELS), _BATCH + 1, stride))
-        kernel((table, rows, part_rows, shared, window, head, counts, shifts, pairs, peaks, *scratch, panels))
+        panels = np.zeros((len(_PANELS), _PEAKS + 1, stride))
+        kernel((table, rows, part_rows, shared, window, counts, shifts, pairs, peaks, *scratch, panels))
 
     parts.run(work, shared, threads, cycles)
     if not np.isfinite(peaks).all():
@@ -74,10 +70,10 @@ def by_key(block: Block, keys: int, is_whole: bool, is_weighted: bool, threads: 
 def _kernel(kinds: tuple[int, ...], is_weighted: bool) -> Kernel:
     results = "f8[:, ::1], f8[:, :, ::1], f8[:, :, :, ::1], f8[:, ::1]"
     scratch = "f8[:, ::1], i4[::1], i8[::1], f8[:, :, ::1]"
-    return generated(_by_key, f"(i8[::1], i8, i8, u8[::1], i8, i8, {results}, {scratch})", kinds, is_weighted)
+    return generated(_triangles, f"(i8[::1], i8, i8, u8[::1], i8, {results}, {scratch})", kinds, is_weighted)
 
 
-def _by_key(
+def _triangles(
     code: Code,
     kinds: tuple[int, ...],
     is_weighted: bool,
@@ -86,7 +82,6 @@ def _by_key(
     part_rows: Value,
     shared: Memory,
     window: Value,
-    head: Value,
     counts: Memory,
     shifts: Memory,
     pairs: Memory,
@@ -104,7 +99,7 @@ def _by_key(
         part, stripe = job // stripes, job % stripes
         first_key, last_key = stripe * keys // stripes, (stripe + 1) * keys // stripes
         sorter = _Sorter(code, kinds, table, is_weighted, places, ends, first_key, last_key - first_key)
-        summer = _Summer(code, is_weighted, size, head, panels, peaks.row(job))
+        summer = _Summer(code, is_weighted, size, panels, peaks.row(job))
         stop = rows.min((part + 1) * part_rows)
         with code.loop(part * part_rows, stop, window) as first, code.when(parts.goes_on(shared)):
             count = window.min(stop - first)
@@ -116,13 +111,22 @@ def _by_key(
                 end = ends[key - first_key]
                 with code.when(end > begin.value):
                     shift = shifts.row(part).row(key)
-                    with code.when(counts.row(part)[key].equals(0.0)), code.loop(1, size) as column:
-                        shift[column] = buffer.row(begin.value)[column - 1]
+                    with code.when(counts.row(part)[key].equals(0.0)):
+                        _choose_shift(code, buffer.row(begin.value), buffer.shape[1], end - begin.value, size, shift)
                     counts.row(part)[key] += (end - begin.value).cast("sitofp", F64)
                     record = Record(code, pairs.row(part).row(key), size)
                     with code.loop(begin.value, end, _BATCH) as start:
                         summer.add(buffer + start * buffer.shape[1], (end - start).min(_BATCH), shift, record)
                 begin.value = end
+
+
+def _choose_shift(code: Code, rows: Memory, width: Value, count: Value, size: Value, shift: Memory) -> None:
+    """A column's first value, if a few others lie close to it. Any other column gains little, and keeps zero."""
+    with code.loop(0, size - 1) as column:
+        first, farthest = rows[column], Variable(code.constant(0.0))
+        with code.loop(1, count.min(_SAMPLE_ROWS)) as row:
+            farthest.value = farthest.value.max(abs(rows[row * width + column] - first))
+        shift[column + 1] = (farthest.value > abs(first) * _CLOSE).select(code.constant(0.0), first)
 
 
 class _Sorter:
@@ -206,50 +210,67 @@ class _Sorter:
 
 
 class _Summer:
-    """The row after a panel's last has its columns' largest magnitudes."""
-
-    def __init__(self, code: Code, is_weighted: bool, size: Value, head: Value, panels: Memory, peaks: Memory) -> None:
-        self._code, self._is_weighted, self._size, self._head, self._peaks = code, is_weighted, size, head, peaks
+    def __init__(self, code: Code, is_weighted: bool, size: Value, panels: Memory, peaks: Memory) -> None:
+        self._code, self._is_weighted, self._size, self._peaks = code, is_weighted, size, peaks
         self._right = panels.row(_HIGH), panels.row(_LOW)
         self._left = (panels.row(_WEIGHTED_HIGH), panels.row(_WEIGHTED_LOW)) if is_weighted else self._right
 
     def add(self, rows: Memory, count: Value, shift: Memory, record: Record) -> None:
-        code, (left_high, left_low), (right_high, right_low) = self._code, self._left, self._right
+        code, largest_low = self._code, Variable(self._code.zeros())
         with code.loop(0, self._size + int(self._is_weighted), LANES) as column:
-            self._fill(rows, count, shift, column)
-        with code.loop(0, self._head) as i:
-            reach = left_high.row(_BATCH)[i] * (count * 4).cast("sitofp", F64)
-            with code.loop(i, self._size, LANES) as j:
-                offset = right_high.row(_BATCH).vector(j) * reach
-                high, low = Variable(offset), Variable(code.zeros())
-                with code.loop(0, count) as row:
-                    a, b = left_high.row(row)[i], right_high.row(row).vector(j)
-                    small = b.fma(left_low.row(row)[i], right_low.row(row).vector(j) * a)
-                    high.value, lost = doubledouble.add_product((high.value, small), b, a)
-                    low.value += lost
-                record.add(i, j, (high.value - offset, low.value))
+            self._fill(rows, count, shift, column, largest_low)
+        is_exact = largest_low.value.reduce(Value.max).equals(0.0)
+        with code.when(is_exact):
+            self._add_products(count, record, has_lows=False)
+        with code.when(is_exact.differs(1)):
+            self._add_products(count, record, has_lows=True)
 
-    def _fill(self, rows: Memory, count: Value, shift: Memory, column: Value) -> None:
+    def _add_products(self, count: Value, record: Record, has_lows: bool) -> None:
+        """Even and odd rows have sums of their own, so that no instruction waits for the one before."""
+        code, (left_high, left_low), (right_high, right_low) = self._code, self._left, self._right
+        with code.loop(0, self._size) as i:
+            reach = left_high.row(_PEAKS)[i] * (count * 4).cast("sitofp", F64)
+            with code.loop(i, self._size, LANES) as j:
+                offset = right_high.row(_PEAKS).vector(j) * reach
+                chains = [(Variable(offset), Variable(code.zeros())) for _ in range(2)]
+                with code.loop(0, count, len(chains)) as first:
+                    for step, (high, low) in enumerate(chains):
+                        row = first + step
+                        a, b = left_high.row(row)[i], right_high.row(row).vector(j)
+                        rest = a.as_pair()[1]
+                        if has_lows:
+                            rest = right_low.row(row).vector(j) * a
+                        if has_lows or self._is_weighted:
+                            rest = b.fma(left_low.row(row)[i], rest)
+                        high.value, lost = doubledouble.add_product((high.value, rest), b, a)
+                        low.value += lost
+                (even, even_low), (odd, odd_low) = chains
+                record.add(i, j, ((even.value - offset) + (odd.value - offset), even_low.value + odd_low.value))
+
+    def _fill(self, rows: Memory, count: Value, shift: Memory, column: Value, largest_low: Variable) -> None:
         """A vector of columns of the panels. In the buffer a row has no one, and its weight follows its values."""
         code, lanes = self._code, self._code.lane_numbers() + column
         is_value = (lanes > 0) & (lanes < self._size)
         is_stored = (lanes > 0) & (lanes < self._size + int(self._is_weighted))
         ones, origin = lanes.equals(0).cast("uitofp", F64), (shift + column).masked_vector(is_value)
-        stored_peak = Variable(self._peaks.vector(column).bits())  # as integers, NaNs are the largest of all
+        stored_peak = Variable(self._peaks.vector(column))
         peak, weighted_peak = Variable(code.zeros()), Variable(code.zeros())
         with code.loop(0, count) as row:
             stored = is_stored.select(rows.row(row).vector(column - 1), 0.0)
-            stored_peak.value = stored_peak.value.max(stored.bits() & _ALL_BUT_THE_SIGN)
+            stored_peak.value = larger_magnitude(stored_peak.value, stored)
             z = doubledouble.two_sum(is_value.select(stored, ones), -origin)
             self._right[0].row(row)[column], self._right[1].row(row)[column] = z
             peak.value = peak.value.max(abs(z[0]))
+            largest_low.value = largest_low.value.max(abs(z[1]))
             if self._is_weighted:
                 weight = rows.row(row)[self._size - 1]
                 rounded = z[0] * weight
                 self._left[0].row(row)[column] = rounded
                 self._left[1].row(row)[column] = z[1].fma(weight, z[0].fma(weight, -rounded))
                 weighted_peak.value = weighted_peak.value.max(abs(rounded))
-        self._peaks[column] = stored_peak.value.cast("bitcast", F64)
-        self._right[0].row(_BATCH)[column] = peak.value
+        for half in (*self._right, *self._left):
+            half.row(count)[column] = code.zeros()
+        self._peaks[column] = stored_peak.value
+        self._right[0].row(_PEAKS)[column] = peak.value
         if self._is_weighted:
-            self._left[0].row(_BATCH)[column] = weighted_peak.value
+            self._left[0].row(_PEAKS)[column] = weighted_peak.value
