@@ -76,7 +76,7 @@ class Design:
             replace(self, groups=None), replace(measure, is_precise=True, plane=None) if measure.plane else measure
         )
 
-    def finished(self, found: "Summed", threads: int) -> Sums:
+    def finished(self, found: "Summed") -> Sums:
         """The sums of the model's columns."""
         if not found.sums.rows:
             return found.sums
@@ -85,7 +85,7 @@ class Design:
         if found.keyed:
             found = found._replace(sums=found.sums.unscaled())
         if self.extras.index("absorb") is not None:
-            sums, self.groups = absorption.within(found.sums, found.keyed[0], threads)
+            sums, self.groups = absorption.within(found.sums, found.keyed[0])
             return sums
         return categories.expanded(found.sums, found.keyed, self.categories) if self.categories else found.sums
 

@@ -60,7 +60,7 @@ class Objective:
         if not self.schema.extras.keys:
             return _measured(self.source, measure, is_one)
         found, dropped = _measured(self.source, self.design.summing(measure), is_one)
-        return [self.design.finished(fold, self.source.threads) for fold in found], dropped
+        return [self.design.finished(fold) for fold in found], dropped
 
 
 def _measured(source: Source, measure: Measure[Result], is_one: bool) -> tuple[list[Result], int]:
