@@ -4,6 +4,7 @@ VENV ?= .venv
 # TORCH=cpu takes torch's CPU build, which is a few GB smaller than the default on Linux.
 TORCH ?= default
 BASE ?= HEAD
+SUITE = -p pytest_benchmark.plugin bench $(if $(filter --all -k,$(ARGS)),,-m "not extra")
 
 # Colab cannot make a virtual environment, and its libraries must stay as they are: there, use its own interpreter.
 ifdef COLAB_RELEASE_TAG
@@ -57,8 +58,9 @@ bench-gpu:
 gpu-check:
 	@python="$$($(PYTHON) bench/prepare.py gpu $(VENV) pytest)" && PYTHONPATH=.:kernels "$$python" bench/gpu_check.py $(ARGS)
 
+# Other plug-ins would add their import time to every one of the gate's processes.
 perf-check: $(READY)
-	$(RUN) bench/gate.py '$(BASE)' $(ARGS)
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(RUN) -m scaleup gate '$(BASE)' $(filter-out --all,$(ARGS)) -- $(SUITE)
 
 install-check: $(READY)
 	$(RUN) bench/install_check.py $(ARGS)

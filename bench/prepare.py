@@ -16,8 +16,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 BASE = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-#: Only files and tables import these.
-FOR_FILES = ("bs4", "polars", "pyarrow")
+#: A sweep does without these.
+OPTIONAL = ("bs4", "plotly", "polars", "pyarrow", "ruptures")
 
 
 def module_of(requirement: str) -> str:
@@ -60,7 +60,7 @@ def gpu_interpreter(venv: Path, extras: list[str]) -> str:
     if not (driver := re.search(r"CUDA (?:\w+ )?Version: *(\d+)", report)):
         sys.exit("No NVIDIA GPU was found (on Colab: Runtime > Change runtime type). Use `make bench-cpu` without one.")
     wanted = [
-        requirement for requirement in [*BASE, *extras, "torch", "cupy"] if module_of(requirement) not in FOR_FILES
+        requirement for requirement in [*BASE, *extras, "torch", "cupy"] if module_of(requirement) not in OPTIONAL
     ]
     python = str(venv / "bin/python")
     if "COLAB_RELEASE_TAG" in os.environ:

@@ -40,7 +40,7 @@ def load(folder: PathLike) -> Run:
 
 def require_posix() -> None:
     if not hasattr(os, "fork"):
-        raise InputError("a sweep needs Linux or macOS: on Windows, run it in WSL")
+        raise InputError("a sweep or a gate needs Linux or macOS: on Windows, run it in WSL")
 
 
 def sweep(

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -37,12 +35,13 @@ STEADY = 1 + 0.02 * np.random.default_rng(0).normal(size=12)
     ("times", "extra", "verdict"),
     [
         ([1] * 12, {}, "same"),
-        ([1.05] * 12, {}, "same"),
+        ([1.02] * 12, {}, "same"),
+        ([1.08] * 12, {}, "slower"),
         ([1.25] * 12, {}, "slower"),
         ([0.7] * 12, {}, "faster"),
         ([1.25] * 12, {"threshold": 0.5}, "same"),
         ([1] * 11 + [9], {}, "same"),  # one spoilt process
-        ([1.3] * 6 + [1.05] * 6, {}, "ambiguous"),  # not confirmed
+        ([1.3] * 6 + [1.02] * 6, {}, "ambiguous"),  # not confirmed
         ([0.7, 1.9] * 6, {}, "ambiguous"),  # not significant
         ([1.13], {}, "ambiguous"),
         ([1.5], {}, "slower"),
@@ -72,7 +71,7 @@ def test_exit_statuses_and_markdown(cli, tmp_path):
     renamed = rounds(tmp_path / "renamed", [1], name="a|`b` <i>")
     done = cli("compare", base, renamed, "--markdown", "summary.md")
     assert done.returncode == 1 and "1 vanished, 1 new" in done.stdout
-    assert "| new |  | 1 s |  | `` a\\|`b` <i> `` |" in (tmp_path / "summary.md").read_text()
+    assert "| new |  | 1 s |  |  | `` a\\|`b` <i> `` |" in (tmp_path / "summary.md").read_text()
     (tmp_path / "empty.json").touch()
     (tmp_path / "other.json").write_text("[]")
     assert cli("compare", base, "empty.json").returncode == 1
@@ -148,31 +147,32 @@ def test_a_timeout_is_judged_in_the_references_units(tmp_path):
     assert [finding.verdict for finding in judgement.compare(*suites)] == ["slower"]
 
 
-def test_the_gate_runs_each_sides_own_code(tmp_path):
-    """On a stand-in project whose answer, not its speed, has changed."""
-    files = {
-        "scaleup/__init__.py": "DIGITS = 15\n",
-        "kernels/scaleup_kernels/__init__.py": "",
-        "bench/test_it.py": "import scaleup\ndef test_it(benchmark):\n"
-        "    benchmark.extra_info['digits'] = scaleup.DIGITS\n    benchmark.pedantic(sum, [range(999)])\n",
-    }
-    for name, content in files.items():
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).write_text(content)
-    for command in (
-        ["init"],
-        ["add", "."],
-        ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-m", "base"],
-    ):
-        subprocess.run(["git", *command], cwd=tmp_path, check=True, capture_output=True)
-    (tmp_path / "scaleup/__init__.py").write_text("DIGITS = 7\n")
-    before = sorted(tmp_path.rglob("*"))
+def test_a_large_and_uneven_slowdown_is_one(cli, tmp_path):
+    base = rounds(tmp_path / "base", [1] * 5)
+    assert verdicts(base, rounds(tmp_path / "uneven", [1.9, 4.2, 2.1, 3.9, 1.5])) == {"case": "slower"}
+    for name, times, status, headline in [
+        ("suspect", [0.9, 4.2, 1.1, 3.9, 1.5], 2, "Undecided"),
+        ("open", [0.8, 1.3, 0.9, 1.2, 1.05], 0, "Passed, with cases undecided"),
+        ("calm", [1.0, 1.01, 0.99, 1.0, 1.0], 0, "No regression"),
+    ]:
+        done = cli("compare", base, rounds(tmp_path / name, times))
+        assert done.returncode == status and f"{headline}: 1" in done.stdout and "could have seen" in done.stdout
+        assert ("case is undecided" in done.stderr and "quieter" in done.stderr) == (status == 2)
 
-    def gate(revision):
-        return subprocess.run(
-            [sys.executable, ROOT / "bench/gate.py", revision], cwd=tmp_path, capture_output=True, text=True
-        )
 
-    done = gate("HEAD")
-    assert done.returncode == 1 and "15.0 to 7.0 digits" in done.stdout
-    assert gate("no-such-revision").returncode == 2 and sorted(tmp_path.rglob("*")) == before
+@pytest.mark.parametrize(("seconds", "status"), [(1.8e-3, 0), (2.2e-3, 2)])
+def test_between_two_runs_a_doubling_is_never_let_through(cli, tmp_path, seconds, status):
+    stored(tmp_path / "base", [timed("a", 100, 1e-3)])
+    stored(tmp_path / "new", [timed("a", 100, seconds, disturbed=True)])
+    done = cli("compare", "base", "new")
+    assert done.returncode == status and "No regression" not in done.stdout
+
+
+@pytest.mark.parametrize("bad", ["0", "-1", "NaN", "null", '"fast"'])
+def test_a_time_that_is_no_positive_number(cli, tmp_path, bad):
+    stored(tmp_path / "base", [timed("a", 100, 0.25)])
+    cells = stored(tmp_path / "new", [timed("a", 100, 0.25)]).folder / "cells.jsonl"
+    cells.write_text(cells.read_text().replace('"seconds": 0.25', f'"seconds": {bad}'))
+    for command in (["compare", "base", "new"], ["report", "new"]):
+        done = cli(*command)
+        assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1) and "line 1" in done.stderr

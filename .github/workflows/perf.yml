@@ -16,8 +16,10 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
-      - name: Compare with the merge base
-        run: make perf-check BASE="$(git merge-base HEAD "$TARGET")" ARGS="--markdown $GITHUB_STEP_SUMMARY"
+      - run: make setup TORCH=cpu
+      - uses: ./
+        with:
+          python: .venv/bin/python
+          pytest-arguments: -p pytest_benchmark.plugin bench -m "not extra"
         env:
-          TARGET: ${{ github.event.pull_request.base.sha }}
-          TORCH: cpu
+          PYTEST_DISABLE_PLUGIN_AUTOLOAD: "1"

@@ -8,7 +8,7 @@ import warnings
 import typer
 
 from scaleup import text
-from scaleup.cli import fitting, sweeping
+from scaleup.cli import fitting, gating, sweeping
 from scaleup.errors import InputError
 
 app = typer.Typer(
@@ -19,8 +19,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (sweeping.run, sweeping.backends, sweeping.report, sweeping.compare, fitting.fit, fitting.corr):
+for command in (
+    sweeping.run,
+    sweeping.backends,
+    sweeping.report,
+    gating.compare,
+    gating.history,
+    fitting.fit,
+    fitting.corr,
+):
     app.command()(command)
+app.command(context_settings={"ignore_unknown_options": True})(gating.gate)  # those are pytest's
 
 
 def main() -> None:

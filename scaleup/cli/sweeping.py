@@ -80,22 +80,6 @@ def report(
     _point_to(out)
 
 
-def compare(
-    base: Annotated[Path, Argument(help="A run folder, pytest-benchmark JSON, or a folder of such rounds.")],
-    new: Annotated[Path, Argument(help="The same, for the new code.")],
-    threshold: Annotated[float, Option(metavar="FRACTION", help="The smallest slowdown that counts.")] = 0.1,
-    reference: Annotated[str | None, _flag("BACKEND", "Compare ratios to this backend, across machines.")] = None,
-    markdown: Annotated[Path | None, _flag("FILE", "Append the table to this file, as Markdown.")] = None,
-) -> None:
-    """Judge NEW against BASE. Exits 0 for no regression, 1 for a regression, 2 if they cannot be compared."""
-    from scaleup.gate import cases, judgement, output
-
-    suites = [cases.read(path) for path in (base, new)]
-    if reference:
-        suites = [cases.relative_to(suite, reference) for suite in suites]
-    raise Exit(output.publish(judgement.compare(suites[0], suites[1], threshold), markdown, bool(reference)))
-
-
 def _point_to(folder: Path) -> None:
     print(
         f"Plot:   {text.printable(str(folder / 'scaling.png'))}\nReport: {text.printable(str(folder / 'report.html'))}"

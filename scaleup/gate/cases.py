@@ -52,6 +52,9 @@ class Suite:
     hardware: Mapping[str, object] = field(default_factory=dict)
     #: Those of a sweep's generated data.
     patterns: frozenset[str] = frozenset()
+    #: The commit that was measured, if that is known; and its date, or else the run's.
+    commit: str = ""
+    date: str = ""
 
 
 def read(path: Path) -> Suite:
@@ -61,13 +64,14 @@ def read(path: Path) -> Suite:
     if not files or not files[0].is_file():
         raise InputError(f"{path} is neither a run folder nor pytest-benchmark JSON: check the path")
     rounds = [_from_json(file) for file in files]
+    rounds = [suite for suite in rounds if suite.cases] or rounds[:1]
     if any(other.hardware != rounds[0].hardware for other in rounds):
         raise InputError(f"the rounds in {path} are from different machines: keep one machine's in a folder")
     grouped = defaultdict(list)
     for suite in rounds:
         for name, case in suite.cases.items():
             grouped[name].append(case)
-    return Suite({name: _joined(cases) for name, cases in grouped.items()}, rounds[0].hardware)
+    return replace(rounds[0], cases={name: _joined(cases) for name, cases in grouped.items()})
 
 
 def relative_to(suite: Suite, backend: str) -> Suite:
@@ -77,7 +81,7 @@ def relative_to(suite: Suite, backend: str) -> Suite:
         raise InputError(f"the reference {text.listed([backend])} has no timing on one side: name a backend in both")
     others = {name: case for name, case in suite.cases.items() if case.backend != backend and case.problem in units}
     cases = {name: _in_units(case, units[case.problem]) for name, case in others.items()}
-    return Suite(cases, patterns=suite.patterns)
+    return replace(suite, cases=cases, hardware={})
 
 
 def _in_units(case: Case, unit: Case) -> Case:
@@ -109,7 +113,8 @@ def _from_run(run: Run) -> Suite:
             replace(case, doubt="left out") if cell.key in left_out else _filled(case, cell, run)
         )
     patterns = frozenset(cell.pattern for cell in run.cells if cell.pattern)
-    return Suite(cases, {**run.machine.hardware, "threads": run.settings.threads}, patterns)
+    hardware = {**run.machine.hardware, "threads": run.settings.threads}
+    return Suite(cases, hardware, patterns, run.machine.commit or "", run.started)
 
 
 def _filled(case: Case, cell: Cell, run: Run) -> Case:
@@ -135,7 +140,7 @@ def _from_json(file: Path) -> Suite:
         for entry in content["benchmarks"]:
             extra, stats = entry.get("extra_info") or {}, entry["stats"]
             samples = [float(seconds) for seconds in stats.get("data") or [stats["min"]]]
-            if not all(0 < seconds < float("inf") for seconds in samples):
+            if not all(0 < seconds < float("inf") for seconds in (*samples, float(stats.get("min", 1)))):
                 raise ValueError("a time is not a positive number")
             digits, memory, threshold = (
                 None if extra.get(key) is None else float(extra[key]) for key in ("digits", "peak_bytes", "threshold")
@@ -147,9 +152,11 @@ def _from_json(file: Path) -> Suite:
             )
         machine = content.get("machine_info") or {}
         cpu = machine.get("cpu") or {}
-        return Suite(
-            cases, {"cpu": cpu.get("brand_raw"), "cores": cpu.get("count"), "architecture": machine.get("machine")}
-        )
+        hardware = {"cpu": cpu.get("brand_raw"), "cores": cpu.get("count"), "architecture": machine.get("machine")}
+        commit = content.get("commit_info") or {}
+        name = str(commit.get("id") or "").replace("unversioned", "")
+        date = str(commit.get("time") or content.get("datetime") or "")
+        return Suite(cases, hardware, commit=f"{name}-dirty" if commit.get("dirty") else name, date=date)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{file} is not pytest-benchmark JSON ({error!r}): make it with --benchmark-json") from None
 

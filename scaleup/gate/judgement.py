@@ -17,7 +17,12 @@ from scaleup.records.model import TELLING_READ_SECONDS
 Verdict = Literal["faster", "same", "slower", "ambiguous", "new", "vanished", "wrong", "less accurate", "more memory"]
 FAILING = ("slower", "vanished", "wrong", "less accurate", "more memory")
 
-DEFAULT_THRESHOLD = 0.10
+#: The default thresholds: for alternating pairs, and for two single runs.
+PAIRED_THRESHOLD, UNPAIRED_THRESHOLD = 0.05, 0.10
+#: This many times slower in every one of so many pairs needs no statistics.
+_PLAINLY_SLOWER, _PLAIN_FROM_PAIRS = 1.5, 5
+#: An undecided case cannot be let through if it looks this many thresholds slower, or between single runs this slow.
+_SUSPECT_THRESHOLDS, _SUSPECT_RATIO = 2, 2.0
 #: With fewer alternating pairs than this, the noise between processes cannot be told from the pairs themselves.
 FEWEST_PAIRS = 4
 #: The one-sided chance of calling an unchanged case slower, before its confirmation; and of calling it the same.
@@ -39,12 +44,29 @@ class Finding:
     new_seconds: float | None = None
     ratio: float | None = None
     detail: str = ""
+    #: The smallest slowdown, as a fraction, that would have been called one.
+    resolution: float | None = None
+    #: The ratio from which it must not pass as undecided.
+    suspect_from: float = _SUSPECT_RATIO
+
+    @property
+    def is_open(self) -> bool:
+        """A slowdown was neither shown nor ruled out."""
+        return self.verdict == "ambiguous"
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.is_open and (self.ratio or 0) > self.suspect_from
 
 
-def compare(base: Suite, new: Suite, threshold: float = DEFAULT_THRESHOLD) -> list[Finding]:
-    """Raises `InputError` where nothing can be concluded."""
-    if not 0 <= threshold < math.inf:
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold < math.inf:
         raise InputError(f"the threshold is {threshold}: give a fraction, such as 0.1")
+
+
+def compare(base: Suite, new: Suite, threshold: float | None = None) -> list[Finding]:
+    """Raises `InputError` where nothing can be concluded."""
+    check_threshold(threshold)
     if not any(case.rounds for case in base.cases.values()):
         raise InputError("the base measured nothing, so there is nothing to compare with: run it again")
     if new.cases and base.hardware != new.hardware:
@@ -63,7 +85,7 @@ def compare(base: Suite, new: Suite, threshold: float = DEFAULT_THRESHOLD) -> li
     judged = [finding for finding in findings if finding]
     curves = defaultdict(list)
     for finding in judged:
-        if finding.ratio and (case := new.cases[finding.name]).curve:
+        if finding.resolution is not None and (case := new.cases[finding.name]).curve:
             curves[case.curve].append((case.rows, finding))
     lone = {name for points in curves.values() for name in _lone_changes(points)}
     doubted = "the sizes beside it have not moved"
@@ -85,7 +107,7 @@ def failed(findings: list[Finding]) -> bool:
     return any(finding.verdict in FAILING for finding in findings)
 
 
-def _judge(name: str, base: Case | None, new: Case | None, threshold: float, margin: float) -> Finding | None:
+def _judge(name: str, base: Case | None, new: Case | None, threshold: float | None, margin: float) -> Finding | None:
     before = base.typical if base and base.rounds else None
     after = new.typical if new and new.rounds else None
     never_ran = base is not None and base.failure and before is None and after is None
@@ -99,19 +121,34 @@ def _judge(name: str, base: Case | None, new: Case | None, threshold: float, mar
         return Finding(name, loss[0], before, after, detail=loss[1])
     if after is None and not (new.time_limit or new.doubt):
         return Finding(name, "vanished", before, detail=new.failure)
+    least = after or new.time_limit
     if doubt := new.doubt or base.doubt:
-        return Finding(name, "ambiguous", before, after, detail=doubt)
+        return Finding(name, "ambiguous", before, after, least and least / before, doubt)
 
-    threshold = math.log1p(next(value for value in (new.threshold, base.threshold, threshold) if value is not None))
+    is_paired = len(base.rounds) == len(new.rounds) >= FEWEST_PAIRS
+    choices = new.threshold, base.threshold, threshold, PAIRED_THRESHOLD if is_paired else UNPAIRED_THRESHOLD
+    fraction = next(value for value in choices if value is not None)
+    threshold = math.log1p(fraction)
     if after is None:
-        assert new.time_limit
-        is_clear = math.log(new.time_limit / before) > max(margin, threshold)
-        return Finding(name, "slower" if is_clear else "ambiguous", before, detail=new.failure)
-    if len(base.rounds) == len(new.rounds) >= FEWEST_PAIRS:
+        assert least
+        is_clear = math.log(least / before) > max(margin, threshold)
+        return Finding(name, "slower" if is_clear else "ambiguous", before, None, least / before, new.failure)
+    if is_paired:
         changes = [math.log(min(b) / min(a)) for a, b in zip(base.rounds, new.rounds, strict=True)]
-        verdict, change = paired_verdict(changes, threshold)
-        return Finding(name, verdict, before, after, math.exp(change), f"{len(changes)} pairs")
-    return Finding(name, _unpaired_verdict(base, new, threshold, margin), before, after, after / before)
+        verdict, change, resolution = paired_verdict(changes, threshold)
+        suspect_from = 1 + _SUSPECT_THRESHOLDS * fraction
+        return Finding(
+            name,
+            verdict,
+            before,
+            after,
+            math.exp(change),
+            f"{len(changes)} pairs",
+            math.expm1(resolution),
+            suspect_from,
+        )
+    verdict, resolution = _unpaired_verdict(base, new, threshold, margin)
+    return Finding(name, verdict, before, after, after / before, resolution=math.expm1(resolution))
 
 
 def _loss(base: Case, new: Case) -> tuple[Verdict, str] | None:
@@ -124,19 +161,23 @@ def _loss(base: Case, new: Case) -> tuple[Verdict, str] | None:
     return None
 
 
-def _unpaired_verdict(base: Case, new: Case, threshold: float, margin: float) -> Verdict:
+def _unpaired_verdict(base: Case, new: Case, threshold: float, margin: float) -> tuple[Verdict, float]:
+    """With the smallest change that would have counted."""
     change = math.log(new.typical / base.typical)
-    if abs(change) <= threshold:
-        return "same"
     # Widely spread samples may not have shown their true minimum.
     doubt = margin + _looseness(base) + _looseness(new)
     if base.read_seconds and new.read_seconds and base.read_seconds > TELLING_READ_SECONDS:
         drift = math.log(new.read_seconds / base.read_seconds)
         if drift * change > 0:  # the machine itself has moved the same way
             doubt += abs(drift)
+    resolution = max(threshold, doubt)
+    if base.interval and new.interval:
+        resolution = max(resolution, change + math.log(base.interval[1] / new.interval[0]))
+    if abs(change) <= threshold:
+        return "same", resolution
     if abs(change) <= doubt or _overlap(base, new):
-        return "ambiguous"
-    return "slower" if change > 0 else "faster"
+        return "ambiguous", resolution
+    return "slower" if change > 0 else "faster", resolution
 
 
 def _overlap(base: Case, new: Case) -> bool:
@@ -146,8 +187,8 @@ def _overlap(base: Case, new: Case) -> bool:
     return bool(max(lows) <= min(highs))
 
 
-def paired_verdict(changes: list[float], threshold: float) -> tuple[Verdict, float]:
-    """From the log ratios of alternating processes: the verdict, and the estimated change.
+def paired_verdict(changes: list[float], threshold: float) -> tuple[Verdict, float, float]:
+    """From the log ratios of alternating processes: the verdict, the change, and the smallest that would have counted.
 
     A change has to be significant and over the threshold; and the later half of the pairs, a further round that had no
     part in raising the suspicion, has to show it as well. The mean and its error are trimmed (Yuen's test), because a
@@ -161,9 +202,12 @@ def paired_verdict(changes: list[float], threshold: float) -> tuple[Verdict, flo
     error = math.sqrt(statistics.variance(winsorised) * (count - 1) / (len(kept) * (len(kept) - 1)))
     alarm, calm = (float(special.stdtrit(len(kept) - 1, 1 - chance)) * error for chance in (_FALSE_ALARM, _FALSE_CALM))
     confirmation = math.copysign(1, change) * statistics.median(changes[count // 2 :])
-    if abs(change) > max(threshold, alarm) and confirmation > threshold:
-        return "slower" if change > 0 else "faster", change
-    return "same" if change + calm < threshold * 1.5 and change < threshold else "ambiguous", change
+    resolution = max(threshold, alarm)
+    if count >= _PLAIN_FROM_PAIRS and ordered[0] >= (plain := max(threshold, math.log(_PLAINLY_SLOWER) - 1e-9)):
+        return "slower", change, min(resolution, plain)
+    if abs(change) > resolution and confirmation > threshold:
+        return "slower" if change > 0 else "faster", change, resolution
+    return "same" if change + calm < threshold * 1.5 and change < threshold else "ambiguous", change, resolution
 
 
 def _unpaired_margin(changes: list[float]) -> float:

@@ -1,6 +1,7 @@
 """A run folder: `run.json`, replaced whole, and `cells.jsonl`, which only grows."""
 
 import json
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,12 +39,20 @@ def read(folder: Path) -> Run:
             cell = json.loads(line)
             if version == 1:
                 cell = migrations.cell_from_format_1(cell, run.settings.patterns[0])
-            run.cells.append(Cell(**cell))
+            run.cells.append(_checked(Cell(**cell)))
         return run if version == 1 else _in_order(run)
     except InputError:
         raise
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(f"{folder}: {place} is damaged ({error}): restore or remove it") from None
+
+
+def _checked(cell: Cell) -> Cell:
+    times = [time for time in (cell.seconds, cell.low, cell.high, *cell.samples) if time is not None]
+    floors = [time for time in (cell.floor_seconds, cell.read_seconds, cell.transfer_seconds) if time]
+    if not all(0 < time < math.inf for time in (*times, *floors)) or (cell.status == "ok" and cell.seconds is None):
+        raise ValueError("a time is not a positive number")
+    return cell
 
 
 def _run_of(folder: Path, header: migrations.Stored) -> Run:
