@@ -16,7 +16,7 @@ from oracles import noisy, same_fit
 from test_models import survey
 
 import scaleup
-from scaleup_kernels import keyed
+from scaleup_kernels.cpu import keyed
 
 
 @given(

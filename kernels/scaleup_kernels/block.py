@@ -23,6 +23,10 @@ Array: TypeAlias = "HostArray | DeviceArray"
 Block: TypeAlias = Sequence[Array]
 
 
+class BadValueError(ValueError):
+    """The block has a NaN, an infinity, or a weight that is negative or too large."""
+
+
 class Mergeable(Protocol):
     def merged(self, later: Self) -> Self: ...
 

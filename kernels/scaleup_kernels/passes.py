@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from scaleup_kernels.block import Block, Floats, Integers, as_matrix, columns_of, slices, to_host
+from scaleup_kernels.block import BadValueError, Block, Floats, Integers, as_matrix, columns_of, slices, to_host
 from scaleup_kernels.cpu.engine import CpuEngine
 from scaleup_kernels.cpu.variant import Variant
 from scaleup_kernels.frame import Frame
@@ -25,10 +25,6 @@ _ALWAYS_PRECISE_ROWS = 256
 #: A column whose sample reaches this share of its shift is likely to have values at half or twice the shift.
 _SAFE_SPREAD = 0.125
 _SCAN_VALUES, _COPY_VALUES = 1 << 20, 1 << 22
-
-
-class BadValueError(ValueError):
-    """The block has a NaN, an infinity, or a weight that is negative or over `LARGEST`."""
 
 
 def summed(block: Block, threads: int, precise: bool = False, head: int = 0, is_weighted: bool = False) -> Sums:

@@ -11,9 +11,9 @@ import numpy as np
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Flags, Floats
+from scaleup_kernels.cpu.keyed import KeyedSums
 from scaleup_kernels.doubledouble import Pair
 from scaleup_kernels.folding import PLANE, REMOVED
-from scaleup_kernels.keyed import KeyedSums
 from scaleup_kernels.passes import summed
 from scaleup_kernels.sums import Sums
 

@@ -9,9 +9,9 @@ from scaleup.regression import pivoting
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Flags, Floats
 from scaleup_kernels.cpu import parts
+from scaleup_kernels.cpu.keyed import KeyedSums, Record
 from scaleup_kernels.folding import MASS, REMOVED
 from scaleup_kernels.jit import Kernel, generated
-from scaleup_kernels.keyed import KeyedSums, Record
 from scaleup_kernels.pairs import PairMatrix, PairVector
 from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable
 from scaleup_kernels.sums import padded

@@ -13,9 +13,9 @@ from scaleup.regression.sources.columns import precision_of
 from scaleup.regression.sources.extras import MOST_LEVELS, Extras, Key, Parts
 from scaleup.regression.sources.source import Schema, Source
 from scaleup_kernels.block import Array, Block, Flags, Floats, HostArray, Integers, columns_between
+from scaleup_kernels.cpu.keyed import KeyedSums
 from scaleup_kernels.cpu.scatter import column_sums
 from scaleup_kernels.folding import MASS
-from scaleup_kernels.keyed import KeyedSums
 from scaleup_kernels.sums import Sums, padded
 
 T = TypeVar("T")

@@ -12,12 +12,12 @@ from scaleup.regression.absorption import Groups
 from scaleup.regression.categories import Category
 from scaleup.regression.sources.extras import Extras, Parts
 from scaleup.regression.sources.source import Schema, Source
-from scaleup_kernels.block import Block, Result
+from scaleup_kernels.block import BadValueError, Block, Result
 from scaleup_kernels.cpu.demeaning import demeaned
+from scaleup_kernels.cpu.keyed import KeyedSums, record_bytes
 from scaleup_kernels.cpu.scatter import column_sums
 from scaleup_kernels.cpu.triangles import triangles
-from scaleup_kernels.keyed import KeyedSums, record_bytes
-from scaleup_kernels.passes import LARGEST, SMALLEST, BadValueError, Pass
+from scaleup_kernels.passes import LARGEST, SMALLEST, Pass
 from scaleup_kernels.sums import Sums
 
 #: A piece that has to be copied has about this many values, so that it stays in the last cache.

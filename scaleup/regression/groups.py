@@ -21,9 +21,9 @@ from scaleup.regression.sources.extras import Extras, Parts
 from scaleup.regression.sources.source import Measure, Numbered, Schema, Source, Tally
 from scaleup.regression.summary import table_notes
 from scaleup.regression.tabulation import coefficient_table
-from scaleup_kernels.block import Block, Floats, HostArray, Integers, Result
-from scaleup_kernels.keyed import KeyedSums
-from scaleup_kernels.passes import LARGEST, BadValueError, Pass
+from scaleup_kernels.block import BadValueError, Block, Floats, HostArray, Integers, Result
+from scaleup_kernels.cpu.keyed import KeyedSums
+from scaleup_kernels.passes import LARGEST, Pass
 from scaleup_kernels.sums import Sums
 
 if TYPE_CHECKING:

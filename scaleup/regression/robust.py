@@ -18,7 +18,7 @@ from scaleup.regression.residuals import Residual
 from scaleup.regression.sources.extras import Parts
 from scaleup.regression.sources.source import Source
 from scaleup_kernels.block import Floats
-from scaleup_kernels.keyed import KeyedSums
+from scaleup_kernels.cpu.keyed import KeyedSums
 from scaleup_kernels.passes import by_squared_residuals, summed
 from scaleup_kernels.sums import PRECISE_ERROR, Sums
 

@@ -9,13 +9,12 @@ from functools import cache
 import numpy as np
 
 from scaleup_kernels import doubledouble
-from scaleup_kernels.block import Block, Floats
+from scaleup_kernels.block import BadValueError, Block, Floats
 from scaleup_kernels.cpu import panel, parts
+from scaleup_kernels.cpu.keyed import KeyedSums, Sharing, larger_magnitude, record_bytes, record_length
 from scaleup_kernels.cpu.layout import describe
 from scaleup_kernels.frame import Frame
 from scaleup_kernels.jit import Kernel, generated
-from scaleup_kernels.keyed import KeyedSums, Sharing, larger_magnitude, record_bytes, record_length
-from scaleup_kernels.passes import BadValueError
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, transpose
 from scaleup_kernels.sums import padded
 

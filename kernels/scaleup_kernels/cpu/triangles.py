@@ -12,12 +12,11 @@ from functools import cache
 import numpy as np
 
 from scaleup_kernels import doubledouble
-from scaleup_kernels.block import Block
+from scaleup_kernels.block import BadValueError, Block
 from scaleup_kernels.cpu import parts
+from scaleup_kernels.cpu.keyed import KeyedSums, Record, Sharing, larger_magnitude, record_bytes, record_length
 from scaleup_kernels.cpu.layout import Group, describe, each_group, group_from_the_end
 from scaleup_kernels.jit import Kernel, generated
-from scaleup_kernels.keyed import KeyedSums, Record, Sharing, larger_magnitude, record_bytes, record_length
-from scaleup_kernels.passes import BadValueError
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable
 
 #: A window has about this many rows for each key, within these bytes or the table's own.

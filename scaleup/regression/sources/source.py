@@ -11,8 +11,8 @@ from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.sources.extras import PLAIN, Extras
 from scaleup.regression.sources.levels import joined
-from scaleup_kernels.block import Array, Block, Flags, Result, as_matrix, columns_of, slices, to_host
-from scaleup_kernels.passes import LARGEST, BadValueError, Pass
+from scaleup_kernels.block import Array, BadValueError, Block, Flags, Result, as_matrix, columns_of, slices, to_host
+from scaleup_kernels.passes import LARGEST, Pass
 from scaleup_kernels.sums import Sums
 
 #: What a caller holds: a list, or the array, frame or series of any library.
