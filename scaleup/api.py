@@ -2,6 +2,7 @@
 
 import os
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -36,6 +37,26 @@ class Run(model.Run):
 
 def load(folder: PathLike) -> Run:
     return Run(**vars(store.read(Path(folder))))
+
+
+def with_scripts(run: model.Run) -> model.Run:
+    """Format 1 kept calls without their imports. For scaleup's own backends, today's scripts stand in."""
+    if any(task.usages for task in run.tasks):
+        return run
+    from scaleup.backends import catalog, registry
+    from scaleup.tasks.ols import OLS
+
+    backends = [
+        replace(info, calls=registry.describe(registry.refer(info.name)).calls)
+        if info.name in catalog.BUILT_IN and info.calls and not info.origin
+        else info
+        for info in run.backends
+    ]
+    return replace(
+        run,
+        backends=backends,
+        tasks=[replace(task, usages=OLS.usages) if task.name == OLS.name else task for task in run.tasks],
+    )
 
 
 def require_posix() -> None:

@@ -1,7 +1,10 @@
 """Made-up runs, for testing what reads them."""
 
 from scaleup.records import store
-from scaleup.records.model import BackendInfo, Cell, Machine, Request, Run, Settings, TaskInfo
+from scaleup.records.model import BackendInfo, Call, Cell, Machine, Request, Run, Settings, TaskInfo
+
+SIZES = [10**power for power in range(3, 8)]
+HOSTILE = '=1+1 <img src=x onerror="document.title=1"> $\\bad{$ [bold]\x1b[2J'
 
 
 def timed(backend, n, seconds, **more):
@@ -32,3 +35,26 @@ def stored(folder, cells, cpu="a CPU", backends=(), asked_sizes=()):
             writer.append(cell)
         writer.finish()
     return store.read(folder)
+
+
+def showcase(folder):
+    """With a tie, a backend that stopped, a wrong one with a hostile name, a GPU and a network."""
+    cells = [timed("fused", n, 2e-5 + n * 1e-9) for n in SIZES]
+    cells += [timed("small", n, n * 1e-8) for n in SIZES[:-1]] + [
+        Cell("small", 10**7, 1, "float64", status="oom", reason="too big")
+    ]
+    cells += [timed("twin", n, n * 1.02e-8) for n in SIZES[:-1]]
+    cells += [timed(HOSTILE, n, 1e-9, status="wrong", digits=1.0, reason=HOSTILE) for n in SIZES]
+    cells += [timed("gpu", n, 3e-4 + n * 1e-11, placement="device") for n in SIZES]
+    cells += [timed("gpu", n, 3e-4 + n * 3e-9, transfer_seconds=n * 1e-9) for n in SIZES]
+    cells += [timed("net", n, 1.002, digits=None, error_ratio=1.02) for n in SIZES]
+    return stored(
+        folder,
+        cells,
+        backends=[
+            BackendInfo("gpu", runs_on="cupy"),
+            BackendInfo(
+                "net", "network", calls={"arrays": {"*": Call(source=HOSTILE, name="", options="", has_details=False)}}
+            ),
+        ],
+    )

@@ -1,48 +1,26 @@
 import csv
 import json
 import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 from conftest import ROOT
-from playwright.sync_api import sync_playwright
-from runs import stored, timed
+from runs import SIZES, showcase, stored, timed
 
 import scaleup
-from scaleup.records.model import BackendInfo, Call, Cell
+from scaleup.records.model import Cell
 from scaleup.report.answers import answers
 from scaleup.report.curves import panels_of
+from scaleup.report.duels import duels
 from scaleup.report.outputs import write_outputs
-from scaleup.report.ranking import ranking
+from scaleup.report.ranking import ranking, usual_size
 from scaleup.report.scaling import plot_scaling
-
-SIZES = [10**power for power in range(3, 8)]
-HOSTILE = '=1+1 <img src=x onerror="document.title=1"> $\\bad{$ [bold]\x1b[2J'
 
 
 @pytest.fixture
 def run(tmp_path):
-    cells = [timed("fused", n, 2e-5 + n * 1e-9) for n in SIZES]
-    cells += [timed("small", n, n * 1e-8) for n in SIZES[:-1]] + [
-        Cell("small", 10**7, 1, "float64", status="oom", reason="too big")
-    ]
-    cells += [timed("twin", n, n * 1.02e-8) for n in SIZES[:-1]]
-    cells += [timed(HOSTILE, n, 1e-9, status="wrong", digits=1.0, reason=HOSTILE) for n in SIZES]
-    cells += [timed("gpu", n, 3e-4 + n * 1e-11, placement="device") for n in SIZES]
-    cells += [timed("gpu", n, 3e-4 + n * 3e-9, transfer_seconds=n * 1e-9) for n in SIZES]
-    cells += [timed("net", n, 1.002, digits=None, error_ratio=1.02) for n in SIZES]
-    return stored(
-        tmp_path / "run",
-        cells,
-        backends=[
-            BackendInfo("gpu", runs_on="cupy"),
-            BackendInfo(
-                "net", "network", calls={"arrays": {"*": Call(source=HOSTILE, name="", options="", has_details=False)}}
-            ),
-        ],
-    )
+    return showcase(tmp_path / "run")
 
 
 def test_the_answers(run):
@@ -52,15 +30,41 @@ def test_the_answers(run):
         found["Fastest correct backend"]
         == "small and twin tie at 1e3 rows; fused from 1e4 to 1e5 rows; gpu (on device) from 1e6 to 1e7 rows."
     )
-    assert found["Among the libraries alone"].startswith(
-        "small and twin tie from 1e3 to 1e4 rows; gpu (on device) from 1e5"
-    )
+    assert found["Leaving fused aside"].startswith("small and twin tie from 1e3 to 1e4 rows; gpu (on device) from 1e5")
     assert found["The GPU, data already on it"] == "It overtakes the CPU from 1e6 rows, and is 25x as fast at 1e7."
     assert found["The GPU, transfer included"] == "It does not overtake the CPU: at 1e7 rows it takes 3.0x as long."
     assert "2,505x the time of gpu (on device). Its held-out error is 1.020 times" in found["The network"]
-    rows = ranking(curves)
-    assert [row[0] for row in rows] == ["1", "2", "3", "4", "4", "", ""] and rows[3][-1] == "oom at 1e7: too big"
     assert curves[1].exponent == pytest.approx(1)
+
+
+def test_a_ranking_is_at_one_size_and_sets_apart_those_that_stopped(run):
+    (curves,) = panels_of([run]).values()
+    ranked, apart = ranking(curves, usual_size(curves))
+    assert [row.entries[:2] for row in ranked] == [
+        ("1", "gpu (on device)"),
+        ("2", "fused"),
+        ("3", "gpu (from host)"),
+        ("", "net"),
+    ]
+    assert apart[0].entries == ("small", "1e6 rows, 10 ms", "oom at 1e7: too big") and len(apart) == 3
+    assert [row.entries[0] for row in ranking(curves, 10**6).ranked] == ["1", "2", "3", "4", "4", ""]
+
+
+def test_a_run_that_stopped_early_does_not_look_the_winner(run, tmp_path):
+    short = stored(tmp_path / "short", [timed("slow", n, n * 1e-7) for n in SIZES[:2]], cpu="another")
+    (curves,) = panels_of([run, short]).values()
+    assert usual_size(curves) == 10**4
+    assert [row.curve.name for row in ranking(curves, 10**4).ranked][-2:] == ["slow", "net"]
+    ((_, rows),) = duels(panels_of([run, short]), 0, 1)
+    assert rows[-1] == ("1e4", "fused, 30 µs", "slow, 1 ms", "run, by 33x") and len(rows) == 2
+
+
+def test_accuracy_is_claimed_only_where_it_was_measured(tmp_path):
+    cells = [timed("a", 100, 1e-3, condition=c) for c in (1e2, 1e8)]
+    cells += [timed("b", 100, 1e-3, condition=1e2), Cell("b", 100, 1, "float64", condition=1e8, status="timeout")]
+    write_outputs([stored(tmp_path, cells)], tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert "a: right up to 1e8, the highest measured; b: right up to 1e2, the highest measured." in page
 
 
 def test_the_plot(run):
@@ -147,9 +151,9 @@ def test_a_disturbed_cell_is_shown_and_decides_nothing(cli, tmp_path):
     assert dict(answers(curves))["Fastest correct backend"] == (
         "a at 1e2 rows; b at 1e3 rows, leaving aside a (disturbed); undecided at 1e4 rows, where the machine was busy."
     )
-    assert [row[:5] for row in ranking(curves)] == [
-        ("?", "a", "1e4", "1 ms", "disturbed"),
-        ("2", "b (used 2.0 cores)", "1e3", "2 ms", "1 sample"),
+    assert [row.entries[:4] for row in ranking(curves, 1000).ranked] == [
+        ("1", "b (used 2.0 cores)", "2 ms", "1 sample"),
+        ("?", "a", "9 ms", "disturbed"),
     ]
     assert "disturbed" in {entry.get_text().strip() for entry in plot_scaling([run]).legends[0].texts}
     shown = cli("report", run.folder).stdout
@@ -164,26 +168,3 @@ def test_a_plain_terminal(run):
             [sys.executable, *arguments], env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
         )
         assert done.returncode == 0 and b" us " in done.stdout, done.stderr
-
-
-@pytest.mark.parametrize("width", [1280, 375])
-def test_the_page_in_a_browser(run, width):
-    browser_path = next(filter(None, map(shutil.which, ["chromium", "google-chrome", "chromium-browser"])), None)
-    if not browser_path:
-        pytest.skip("Chromium is not installed")
-    write_outputs([run], run.folder)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser_path).new_page(
-            viewport={"width": width, "height": 800}
-        )
-        problems = []
-        page.on("pageerror", problems.append)
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request))
-        page.goto((run.folder / "report.html").as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
-        assert page.title() == "scaleup report" and "<img src=x" in page.inner_text("#table")
-        for first in ("0.001 µs", "1 s"):
-            page.get_by_role("button", name="time").click()
-            assert page.inner_text("#table tbody tr td:nth-child(6)") == first
-        assert not problems

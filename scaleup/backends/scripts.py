@@ -6,7 +6,7 @@ from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
-_OWN = "scaleup.backends."
+_OWN, _HOME_OF_THE_SOLVER = "scaleup.backends.", "scaleup.regression.fitting"
 
 
 def own_file(module: str) -> Path:
@@ -48,6 +48,8 @@ def _needed(file: Path, names: dict[str, str], imports: dict[str, None]) -> Iter
                 aliases = {alias.name: _name_of(alias) for alias in statement.names}
                 yield from _needed(own_file(statement.module or ""), aliases, imports)
             else:
+                if isinstance(statement, ast.ImportFrom) and statement.module == _HOME_OF_THE_SOLVER:
+                    statement.module = "scaleup"
                 imports[ast.unparse(statement)] = None
             continue
         if isinstance(statement, ast.FunctionDef):

@@ -8,7 +8,7 @@ import warnings
 import typer
 
 from scaleup import text
-from scaleup.cli import fitting, gating, sweeping
+from scaleup.cli import advising, fitting, gating, sweeping
 from scaleup.errors import InputError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     sweeping.run,
     sweeping.backends,
     sweeping.report,
+    advising.advise,
     gating.compare,
     gating.history,
     fitting.fit,

@@ -67,11 +67,12 @@ def report(
     out: Annotated[Path | None, _flag("DIR", "Where to write. By default, the run's folder or ./report.")] = None,
 ) -> None:
     """Write the plots, results.csv and report.html of stored runs."""
+    from scaleup.api import with_scripts
     from scaleup.records import store
     from scaleup.report.outputs import write_outputs
     from scaleup.report.terminal import print_results
 
-    runs = [store.read(folder) for folder in folders]
+    runs = [with_scripts(store.read(folder)) for folder in folders]
     out = out or (folders[0] if len(folders) == 1 else Path("report"))
     if (out / store.HEADER).exists() and [folder.resolve() for folder in folders] != [out.resolve()]:
         raise InputError(f"{out} is a run folder, whose own report would be lost: choose another --out")

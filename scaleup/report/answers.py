@@ -1,5 +1,6 @@
 """What a panel's cells say, in plain words."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -17,7 +18,7 @@ def answers(curves: Sequence[Curve]) -> list[tuple[str, str]]:
     libraries = [curve for curve in linear if curve.info.name not in _OWN]
     found = [("Fastest correct backend", _winners(linear) or "No backend gave a correct answer.")]
     if libraries and len(libraries) < len(linear):
-        found.append(("Among the libraries alone", _winners(libraries)))
+        found.append(("Leaving fused aside", _winners(libraries)))
     if margin := _margin(linear):
         found.append(("At the largest size", margin))
     cpu = [curve for curve in linear if not curve.info.on_gpu]
@@ -30,25 +31,32 @@ def answers(curves: Sequence[Curve]) -> list[tuple[str, str]]:
 
 
 def breaking_points(panels: Panels) -> list[tuple[str, str]]:
-    """For a sweep over condition numbers: the first at which each backend's answer is wrong."""
-    first: dict[str, dict[str, float | None]] = {}
+    """For a sweep over condition numbers: where each backend's answers were right, as far as they were measured."""
+    verdicts: dict[str, dict[str, dict[float, bool]]] = defaultdict(lambda: defaultdict(dict))
     for panel, curves in panels.items():
         for curve in curves:
-            judged = [cell for cell in curve.cells if cell.digits is not None]
-            if panel.condition and judged and first.setdefault(panel.dtype, {}).get(curve.label) is None:
-                first[panel.dtype][curve.label] = panel.condition if any(c.status == "wrong" for c in judged) else None
+            judged = [cell.status == "ok" for cell in curve.cells if cell.digits is not None]
+            if panel.condition and judged:
+                own = verdicts[panel.dtype][curve.label]
+                own[panel.condition] = own.get(panel.condition, True) and all(judged)
     found = []
-    for dtype, limits in first.items():
-        ordered = sorted(limits, key=lambda label: -(limits[label] or float("inf")))
-        phrases = [f"{_and(list(labels))}: {_wrong_from(limit)}" for limit, labels in groupby(ordered, limits.get)]
+    for dtype, by_label in verdicts.items():
+        reaches = {label: _reach(is_right) for label, is_right in by_label.items()}
+        ordered = sorted(reaches, key=reaches.__getitem__, reverse=True)
+        phrases = [f"{_and(list(labels))}: {reach[1]}" for reach, labels in groupby(ordered, reaches.__getitem__)]
         found.append((f"Condition number, {dtype}", "; ".join(phrases) + "."))
     return found
 
 
-def _wrong_from(condition: float | None) -> str:
-    if condition is None:
-        return "never wrong"
-    return f"wrong from {condition:.0e}".replace("e+0", "e").replace("+", "")
+def _reach(is_right: dict[float, bool]) -> tuple[float, str]:
+    """A number to sort by, and the words."""
+    if wrong := [condition for condition, right in is_right.items() if not right]:
+        return min(wrong), f"wrong from {_short(min(wrong))}"
+    return max(is_right) * 1.001, f"right up to {_short(max(is_right))}, the highest measured"
+
+
+def _short(condition: float) -> str:
+    return f"{condition:.0e}".replace("e+0", "e").replace("+", "")
 
 
 def _and(labels: list[str]) -> str:

@@ -11,7 +11,7 @@ from scaleup import text
 from scaleup.records.model import BackendInfo, Cell, Key, Placement, Run
 from scaleup.records.problem import Problem
 
-REACHED_THE_END = "reached the end"
+FLOOR, GPU_FLOOR, TRANSFER = "the floor", "the GPU's floor", "sending it to the GPU"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +27,13 @@ class Curve:
     is_cut_short: bool = False
 
     @property
-    def label(self) -> str:
+    def name(self) -> str:
         where = {"device": " (on device)", "host": " (from host)"}[self.placement] if self.info.on_gpu else ""
-        return text.printable(self.info.name, 60) + where + (f" [{self.run_name}]" if self.run_name else "")
+        return text.printable(self.info.name, 60) + where
+
+    @property
+    def label(self) -> str:
+        return self.name + (f" [{self.run_name}]" if self.run_name else "")
 
     @property
     def is_linear(self) -> bool:
@@ -60,15 +64,16 @@ class Curve:
         """The first cell after the last correct one."""
         return next((cell for cell in self.cells if not self.last or cell.n > self.last.n), None)
 
-    @property
-    def why_stopped(self) -> str:
-        if not (stop := self.stop):
-            failures = [cell for cell in self.cells if cell.status not in ("ok", "skipped")]
-            ending = "the larger sizes were left out" if self.is_cut_short else REACHED_THE_END
-            return ending + "".join(f"; {cell.status} at {text.rows(cell.n)}" for cell in failures[:3])
-        where = f" at {text.rows(stop.n)}" if self.last or stop.status not in ("skipped", "unavailable") else ""
-        doubt = " (disturbed)" if stop.disturbed else ""
-        return f"{stop.status}{where}{doubt}: {text.printable(stop.reason, 160)}"
+    def why_absent(self, n: int) -> str:
+        """Why it has no right answer at this size: the first failure since its last one."""
+        last_right = max((size for size in self.correct if size < n), default=0)
+        since = [cell for cell in self.cells if last_right < cell.n <= n]
+        here = next((cell for cell in since if cell.n == n and cell.status != "skipped"), None)
+        if not (cell := here or next(iter(since), None)):
+            return "left out" if self.is_cut_short and n > self.cells[-1].n else "not measured at this size"
+        is_of_any_size = not last_right and cell.status in ("skipped", "unavailable")
+        where = "" if is_of_any_size else f" at {text.rows(cell.n)}"
+        return f"{cell.status}{where}{' (disturbed)' if cell.disturbed else ''}: {text.printable(cell.reason, 160)}"
 
     @property
     def exponent(self) -> float | None:
@@ -117,3 +122,15 @@ def fastest(curves: Sequence[Curve], n: int) -> list[Curve]:
     """The fastest correct curve at n, then those that tie with it. Disturbed cells take no part."""
     present = sorted((curve for curve in curves if n in curve.quiet), key=lambda curve: curve.times[n])
     return [curve for curve in present if not present[0].quiet[n].clearly_beats(curve.quiet[n])]
+
+
+def floors_of(curves: Sequence[Curve]) -> dict[tuple[str, int], dict[int, float]]:
+    """By what it is and by run, the time at each size."""
+    found: dict[tuple[str, int], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for curve in curves:
+        floor = GPU_FLOOR if curve.info.on_gpu else FLOOR
+        for cell in curve.cells:
+            for name, seconds in ((floor, cell.floor_seconds), (TRANSFER, cell.transfer_seconds)):
+                if seconds:
+                    found[name, curve.run_index][cell.n].append(seconds)
+    return {key: {n: statistics.median(times[n]) for n in sorted(times)} for key, times in found.items()}

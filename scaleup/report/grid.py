@@ -36,6 +36,8 @@ class Grid:
             heading += f" (the first {MOST_PANELS} of {len(panels)} panels)"
         features = len({panel.features for panel in self.panels})
         columns = max(1, min(len(self.panels), 2) if features == 1 else min(features, _MOST_COLUMNS))
+        if len(self.panels) > 3 * _MOST_COLUMNS // 2 and _MOST_COLUMNS % columns == 0:
+            columns = _MOST_COLUMNS
         rows = max(1, math.ceil(len(self.panels) / columns))
         drawn = [curve for curves in self.panels.values() for curve in curves if any(c.seconds for c in curve.cells)]
         self._entries = {curve.label: style_of(curve) for curve in drawn}

@@ -1,88 +1,75 @@
 """`report.html`: one file that needs no network."""
 
 import base64
-from collections.abc import Callable, Sequence
+import importlib.util
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple, TypeVar
 
 import jinja2
 
 from scaleup import text
-from scaleup.drawing import rendered
-from scaleup.records.model import Cell, Run
-from scaleup.report import answers, ranking
+from scaleup.records.model import Run
+from scaleup.records.problem import Problem
+from scaleup.report import advice, answers
 from scaleup.report.curves import at_first_condition, panels_of, run_names
 from scaleup.report.notices import notices
-from scaleup.report.plots import other_plots
+from scaleup.report.payload import payload
 
-Number = TypeVar("Number", int, float)
-
-_SCALING_CAPTION = (
-    "A point is the median of its samples, or its one sample. The band is the interval, which includes the spread "
-    "between visits. The floor is the longer of one read of the data and the necessary arithmetic."
-)
-
-
-class _Entry(NamedTuple):
-    shown: str
-    #: The number that it sorts by.
-    value: float | None = None
+_HERE = Path(__file__).parent / "web"
+#: In the order in which they run.
+_SCRIPTS = ("common.js", "advice.js", "plot.js", "tables.js", "main.js")
 
 
 def page(runs: Sequence[Run], scaling_png: bytes) -> str:
-    panels, names = panels_of(runs), run_names(runs)
-    timed = at_first_condition(panels)
-    plots = [("Wall clock", _SCALING_CAPTION, scaling_png)]
-    plots += [(heading, caption, rendered(figure, "png", 100)) for heading, caption, figure in other_plots(panels)]
-    backends = {(info.name, str(info.calls), info.version): info for run in runs for info in run.backends}
-    rows = [
-        ({"run": _Entry(name)} if len(runs) > 1 else {}) | _row(cell)
-        for name, run in zip(names, runs, strict=True)
-        for cell in run.cells
-    ]
+    """The picture stands in for the plots where plotly is not installed."""
+    panels, names, plotly = panels_of(runs), run_names(runs), _plotly_script()
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FileSystemLoader(_HERE), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("report.html.jinja").render(
         notices=notices(runs),
-        conditions=answers.breaking_points(panels) if len(timed) < len(panels) else [],
-        panels=[
-            (panel.description, answers.answers(curves), ranking.ranking(curves)) for panel, curves in timed.items()
-        ],
-        ranking_headings=ranking.HEADINGS,
-        plots=[(heading, caption, base64.b64encode(png).decode()) for heading, caption, png in plots],
-        cell_headings=list(rows[0]) if rows else [],
-        cells=[row.values() for row in rows],
-        backends=backends.values(),
+        conditions=answers.breaking_points(panels) if len(at_first_condition(panels)) < len(panels) else [],
+        answers=[answers.answers(curves) for curves in panels.values()],
+        has_fused=any(info.name.startswith("fused") and not info.origin for run in runs for info in run.backends),
+        has_gpu=any(cell.placement == "device" for run in runs for cell in run.cells),
+        calls=_calls(runs),
         machines=[(name, _facts(run)) for name, run in zip(names, runs, strict=True)],
+        data=payload(runs, panels),
+        style=(_HERE / "report.css").read_text(encoding="utf-8"),
+        scripts=[plotly, *((_HERE / name).read_text(encoding="utf-8") for name in _SCRIPTS)],
+        picture="" if plotly else base64.b64encode(scaling_png).decode(),
     )
 
 
-def _row(cell: Cell) -> dict[str, _Entry]:
-    notes = [cell.reason, *(f"{key}: {value}" for key, value in cell.details.items())]
-    if cell.error_ratio is not None:
-        notes.append(f"error ratio: {cell.error_ratio}")
-    return {
-        "backend": _Entry(text.printable(cell.backend, 60)),
-        "rows": _number(cell.n, text.rows),
-        "problem": _Entry(cell.panel.description),
-        "placement": _Entry(cell.placement),
-        "status": _Entry(cell.status),
-        "time": _number(cell.seconds, text.seconds),
-        "+/-": _Entry(ranking.spread(cell)),
-        "first call": _number(cell.first_call_seconds, text.seconds),
-        "cores": _number(cell.cores, "{:.1f}".format),
-        "digits": _number(cell.digits, "{:.1f}".format),
-        "RAM": _number(cell.peak_ram_bytes, text.size),
-        "GPU": _number(cell.peak_gpu_bytes, text.size),
-        "floor": _number(cell.floor_seconds, text.seconds),
-        "notes": _Entry(text.printable("; ".join(filter(None, notes)))),
-    }
+def _plotly_script() -> str:
+    """Read from its package, which takes far less time than importing that."""
+    package = importlib.util.find_spec("plotly")
+    if not (package and package.origin):
+        return ""
+    return (Path(package.origin).parent / "package_data/plotly.min.js").read_text(encoding="utf-8")
 
 
-def _number(value: Number | None, shown: Callable[[Number], str]) -> _Entry:
-    return _Entry("") if value is None else _Entry(shown(value), value)
+def _calls(runs: Sequence[Run]) -> list[tuple[str, str, str]]:
+    """A title, a remark and the script, for each distinct call that was timed."""
+    found: dict[tuple[str, str], tuple[str, str, str]] = {}
+    for run in runs:
+        backends, tasks = {info.name: info for info in run.backends}, {info.name: info for info in run.tasks}
+        tried = dict.fromkeys((cell.backend, cell.task, cell.input) for cell in run.cells if cell.cause != "shape")
+        for name, task, held_as in tried:
+            if name not in backends or task not in tasks:
+                continue
+            info, problem = backends[name], Problem(0, 0, task=task, pattern=None, input=held_as)
+            code = advice.script(info, tasks[task], problem)
+            if held_as == "parquet" and info.takes(problem) and (call := info.call_for(problem)):
+                code = call["source"]
+            title = ", ".join(
+                filter(None, [text.printable(name, 60), Problem(0, 0, "", 0, None, task, None, held_as).description])
+            )
+            origin = info.origin and f"From {info.origin}{f' ({info.version})' if info.version else ''}"
+            found.setdefault((name, code), (title, ". ".join(filter(None, [origin, info.note])), code))
+    return list(found.values())
 
 
 def _facts(run: Run) -> dict[str, str]:

@@ -1,45 +1,69 @@
-"""The ranked table of a panel, for the terminal and the page alike."""
+"""The ranked table of a panel at one size, for the terminal and the page alike."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from scaleup import text
 from scaleup.records.model import Cell
 from scaleup.report.curves import Curve, fastest
 
-HEADINGS = ("rank", "backend", "rows", "time", "+/-", "vs best", "digits", "memory", "stopped")
+HEADINGS = ("rank", "backend", "time", "+/-", "vs best", "digits", "memory")
+APART_HEADINGS = ("not ranked", "last right at", "why")
 #: A backend that kept more cores busy than this many for each of its threads has started threads of its own.
 _SPARE_CORES = 1.2
 
 
-def ranking(curves: Sequence[Curve]) -> list[tuple[str, ...]]:
-    """Each backend at the largest n that it got right: the farthest first, then the fastest. Ties share a rank."""
-    linear = [curve for curve in curves if curve.is_linear]
-    reached = [(curve, curve.last) for curve in curves if curve.last]
-    reached.sort(key=lambda pair: (not pair[0].is_linear, -pair[1].n, pair[1].disturbed, pair[1].seconds or 0))
-    rows: list[tuple[str, ...]] = []
+class Row(NamedTuple):
+    curve: Curve
+    entries: tuple[str, ...]
+
+
+class Ranking(NamedTuple):
+    #: Those with a right answer at that size. Ties share a rank; a network and a disturbed cell have none.
+    ranked: list[Row]
+    apart: list[Row]
+
+
+def usual_size(curves: Sequence[Curve]) -> int:
+    """The largest at which every run has a right answer, or failing that, any. 0 if there is none."""
+    runs = {curve.run_index for curve in curves if curve.times}
+    sizes = [{n for curve in curves if curve.run_index == run for n in curve.times} for run in runs]
+    return max((set.intersection(*sizes) or set.union(*sizes)) if sizes else [0])
+
+
+def ranking(curves: Sequence[Curve], n: int) -> Ranking:
+    best = fastest([curve for curve in curves if curve.is_linear], n)
+    present = [curve for curve in curves if n in curve.times]
+    present.sort(key=lambda curve: (not curve.is_linear, n not in curve.quiet, curve.times[n]))
+    ranked: list[Row] = []
     leader: Cell | None = None
     rank = 0
-    for place, (curve, cell) in enumerate(reached, 1):
-        if leader is None or cell.n != leader.n or leader.clearly_beats(cell):
+    for place, curve in enumerate(present, 1):
+        cell, seconds = curve.correct[n], curve.times[n]
+        if leader is None or leader.clearly_beats(cell):
             leader, rank = cell, place
-        seconds = curve.times[cell.n]
-        best = [] if cell.disturbed else fastest(linear, cell.n)
         shown_rank = "?" if cell.disturbed else str(rank)
-        rows.append(
-            (
-                shown_rank if curve.is_linear else "",
-                curve.label + _excess_cores(curve),
-                text.rows(cell.n),
-                text.seconds(seconds),
-                spread(cell),
-                ratio(seconds / best[0].times[cell.n]) if best else "",
-                _accuracy(cell),
-                "" if cell.peak_bytes is None else text.size(cell.peak_bytes),
-                curve.why_stopped,
-            )
+        entries = (
+            shown_rank if curve.is_linear else "",
+            curve.label + _excess_cores(curve),
+            text.seconds(seconds),
+            spread(cell),
+            ratio(seconds / best[0].times[n]) if best and not cell.disturbed else "",
+            accuracy(cell),
+            "" if cell.peak_bytes is None else text.size(cell.peak_bytes),
         )
-    blanks = [""] * (len(HEADINGS) - 3)
-    return rows + [("", curve.label, *blanks, curve.why_stopped) for curve in curves if not curve.last]
+        ranked.append(Row(curve, entries))
+    absent = sorted((curve for curve in curves if n not in curve.times), key=lambda curve: -_last_before(curve, n))
+    return Ranking(ranked, [Row(curve, (curve.label, _last_timing(curve, n), curve.why_absent(n))) for curve in absent])
+
+
+def _last_before(curve: Curve, n: int) -> int:
+    return max((size for size in curve.times if size < n), default=0)
+
+
+def _last_timing(curve: Curve, n: int) -> str:
+    size = _last_before(curve, n)
+    return f"{text.rows(size)} rows, {text.seconds(curve.times[size])}" if size else ""
 
 
 def spread(cell: Cell) -> str:
@@ -59,7 +83,7 @@ def ratio(value: float) -> str:
     return f"{value:.1f}x" if value >= 0.95 else f"{value:.2g}x"
 
 
-def _accuracy(cell: Cell) -> str:
+def accuracy(cell: Cell) -> str:
     if cell.digits is not None:
         return f"{cell.digits:.1f}"
     return "" if cell.error_ratio is None else f"error {cell.error_ratio:.2f}x"

@@ -1,9 +1,9 @@
 """The main plot: wall clock against rows."""
 
 import math
-import statistics
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,17 +11,17 @@ from matplotlib.figure import Figure
 from scaleup import text
 from scaleup.drawing import Style
 from scaleup.records.model import Cell, Run
-from scaleup.report.curves import Curve, at_first_condition, panels_of
+from scaleup.records.problem import Problem
+from scaleup.report.curves import FLOOR, GPU_FLOOR, TRANSFER, Curve, Panels, at_first_condition, floors_of, panels_of
 from scaleup.report.grid import INK, Grid, draw, log_axis, power_of_ten
 from scaleup.report.notices import was_busy
 from scaleup.report.styles import style_of
 
-_FLOOR, _GPU_FLOOR, _TRANSFER = "the floor", "the GPU's floor", "sending it to the GPU"
 _LIMIT, _STOP, _WRONG, _DISTURBED = "time limit", "stopped here", "wrong answer", "disturbed"
 _KEYS: dict[str, Style] = {
-    _FLOOR: {"color": "#BBBBBB", "linewidth": 5, "solid_capstyle": "butt", "zorder": 1},
-    _GPU_FLOOR: {"color": "#BBBBBB", "linewidth": 3, "linestyle": (0, (1, 1)), "zorder": 1},
-    _TRANSFER: {"color": "#BBBBBB", "linewidth": 3, "linestyle": (0, (3, 1)), "zorder": 1},
+    FLOOR: {"color": "#BBBBBB", "linewidth": 5, "solid_capstyle": "butt", "zorder": 1},
+    GPU_FLOOR: {"color": "#BBBBBB", "linewidth": 3, "linestyle": (0, (1, 1)), "zorder": 1},
+    TRANSFER: {"color": "#BBBBBB", "linewidth": 3, "linestyle": (0, (3, 1)), "zorder": 1},
     _LIMIT: {"color": INK, "linewidth": 1, "linestyle": (0, (4, 3))},
     _STOP: {"color": INK, "marker": "x", "markersize": 9, "markeredgewidth": 2, "linestyle": ""},
     _WRONG: {"color": INK, "marker": "o", "markersize": 8, "markerfacecolor": "none", "linestyle": ""},
@@ -29,13 +29,26 @@ _KEYS: dict[str, Style] = {
 }
 #: The axis reaches at most this far under the fastest time, to show the floor.
 _DEEPEST_FLOOR = 3
+#: More runs cannot be told apart by their dashes.
+_MOST_OVERLAID = 3
 #: In inches.
 _SOLVERS_HEIGHT, _NETWORKS_HEIGHT = 4.7, 1.35
+
+
+@dataclass(frozen=True)
+class _PanelOfRun(Problem):
+    run: str = ""
+
+    @property
+    def description(self) -> str:
+        return f"{self.run}: {self.problem.description}"
 
 
 def plot_scaling(runs: Sequence[Run]) -> Figure:
     """The linear solvers above and the networks below, with each timing's interval as a band."""
     panels = at_first_condition(panels_of(runs))
+    if len(runs) > _MOST_OVERLAID:
+        panels = _a_panel_for_each_run(panels)
     everything = [curve for curves in panels.values() for curve in curves]
     cells = [cell for curve in everything for cell in curve.cells]
     has_networks = any(not curve.is_linear and cell.seconds for curve in everything for cell in curve.cells)
@@ -67,6 +80,15 @@ def plot_scaling(runs: Sequence[Run]) -> Figure:
     return grid.finish(keys, _slowest_first(everything).__getitem__)
 
 
+def _a_panel_for_each_run(panels: Panels) -> Panels:
+    curves = sorted((curve for own in panels.values() for curve in own), key=lambda curve: curve.run_index)
+    apart: Panels = defaultdict(list)
+    for curve in curves:
+        panel = _PanelOfRun(**vars(curve.cells[0].panel), run=curve.run_name)
+        apart[panel].append(replace(curve, run_index=0, run_name=""))
+    return apart
+
+
 def _heading(runs: Sequence[Run]) -> str:
     machines = " and ".join(dict.fromkeys(run.machine.gpu or run.machine.cpu.partition(" (family")[0] for run in runs))
     is_regression = not any(task.origin for run in runs for task in run.tasks)
@@ -96,17 +118,10 @@ def _draw_curve(axes: Axes, curve: Curve) -> set[str]:
 
 
 def _draw_floors(axes: Axes, curves: Sequence[Curve]) -> set[str]:
-    floors: dict[tuple[str, int], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for curve in curves:
-        floor = _GPU_FLOOR if curve.info.on_gpu else _FLOOR
-        for cell in curve.cells:
-            for key, seconds in ((floor, cell.floor_seconds), (_TRANSFER, cell.transfer_seconds)):
-                if seconds:
-                    floors[key, curve.run_index][cell.n].append(seconds)
-    for (key, _), by_size in floors.items():
-        sizes = sorted(by_size)
-        single: Style = {"marker": "_", "markersize": 24, "markeredgewidth": 4} if len(sizes) == 1 else {}
-        axes.plot(sizes, [statistics.median(by_size[n]) for n in sizes], **_KEYS[key] | single)
+    floors = floors_of(curves)
+    for (key, _), times in floors.items():
+        single: Style = {"marker": "_", "markersize": 24, "markeredgewidth": 4} if len(times) == 1 else {}
+        axes.plot(list(times), list(times.values()), **_KEYS[key] | single)
     return {key for key, _ in floors}
 
 

@@ -1,6 +1,9 @@
 """How each backend is drawn. A name always gets the same colour, and a marker tells apart those that share a hue."""
 
+import colorsys
 import zlib
+
+from matplotlib.colors import to_hex, to_rgb
 
 from scaleup.drawing import Style
 from scaleup.report.curves import Curve
@@ -41,6 +44,10 @@ _KNOWN = {
 }
 _OTHER_COLOURS = ("#AA4499", "#009E73", "#CC6677", "#004488", "#DDAA33", "#EE3377", "#555555")
 _OTHER_MARKERS = "osD^vP*h<>p"
+_RUN_COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
+    *("#000000", "#882255", "#999933", "#332288", "#888888", "#EE3377"),
+)
 _RUN_DASHES = ("-", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
 
 
@@ -58,3 +65,13 @@ def style_of(curve: Curve) -> Style:
         "linestyle": "--" if transferred else _RUN_DASHES[curve.run_index % len(_RUN_DASHES)],
         "zorder": 4 if own else 3,
     }
+
+
+def on_dark(colour: str) -> str:
+    """The same hue, light enough for a dark page."""
+    hue, lightness, saturation = colorsys.rgb_to_hls(*to_rgb(colour))
+    return to_hex(colorsys.hls_to_rgb(hue, 0.92 if lightness == 0 else max(lightness, 0.58), saturation))
+
+
+def colour_of_run(index: int) -> str:
+    return _RUN_COLOURS[index % len(_RUN_COLOURS)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from rich import box, progress
 from rich.console import Console
@@ -10,16 +11,16 @@ from rich.text import Text
 
 from scaleup import text
 from scaleup.records.model import Cell, Event, Run
-from scaleup.report import answers
-from scaleup.report.curves import REACHED_THE_END, at_first_condition, panels_of
+from scaleup.records.problem import Problem
+from scaleup.report import answers, duels
+from scaleup.report.advice import Advice
+from scaleup.report.curves import at_first_condition, panels_of, run_names
 from scaleup.report.notices import notices
-from scaleup.report.ranking import HEADINGS, ranking
+from scaleup.report.ranking import APART_HEADINGS, HEADINGS, ranking, usual_size
 
 _PIPED_WIDTH = 200
-#: On a narrower terminal, the reasons for stopping go under the table.
-_ROOMY_WIDTH = 130
 #: The columns of the ranking that are aligned to the right.
-_NUMBERS = (0, 2, 3, 4, 5, 6, 7)
+_NUMBERS = (0, 2, 3, 4, 5, 6)
 
 
 def console(stderr: bool = False) -> Console:
@@ -67,16 +68,46 @@ def print_results(runs: Sequence[Run]) -> None:
     for notice in notices(runs):
         say(notice + "\n")
     panels = panels_of(runs)
-    for panel, curves in at_first_condition(panels).items():
-        rows = ranking(curves)
-        if console().width >= _ROOMY_WIDTH:
-            print_table(panel.description, HEADINGS, rows, right=_NUMBERS)
-        else:
-            print_table(panel.description, HEADINGS[:-1], (row[:-1] for row in rows), right=_NUMBERS)
-            say("".join(f" {row[1]}: {row[-1]}\n" for row in rows if row[-1] != REACHED_THE_END))
+    timed = at_first_condition(panels)
+    for panel, curves in timed.items():
+        n = usual_size(curves) or max(cell.n for curve in curves for cell in curve.cells)
+        ranked, apart = ranking(curves, n)
+        heading = replace(panel, n=n).description
+        if ranked:
+            print_table(heading, HEADINGS, (row.entries for row in ranked), right=_NUMBERS)
+        if apart:
+            print_table("" if ranked else heading, APART_HEADINGS, (row.entries for row in apart))
+    for panel, rows in duels.duels(timed, 0, 1) if len(runs) == 2 else ():
+        print_table(f"Side by side: {panel.description}", duels.headings(*run_names(runs)), rows, right=[0])
     if len({panel.condition for panel in panels}) > 1:
         for question, answer in answers.breaking_points(panels):
             say(f"{question}. {answer}")
+
+
+def print_advice(problem: Problem, advice: Sequence[Advice]) -> None:
+    """The table, and the script of the fastest."""
+    if not advice:
+        say(f"{problem.description}: no backend gave enough correct digits.")
+        return
+    rows = []
+    for one in advice:
+        remarks = {"extrapolated": one.extrapolated, "would not fit in RAM": not one.fits_in_ram}
+        rows.append(
+            [
+                text.printable(one.backend, 60) + (" (on device)" if one.placement == "device" else ""),
+                text.seconds(one.seconds),
+                f"{text.seconds(one.low)} to {text.seconds(one.high)}",
+                f"{one.digits:.1f}",
+                text.size(one.peak_ram_bytes),
+                "; ".join(remark for remark, applies in remarks.items() if applies),
+            ]
+        )
+    print_table(problem.description, ("backend", "time", "interval", "digits", "memory", ""), rows, right=(1, 2, 3, 4))
+    if advice[0].code:
+        say(f"The call of {rows[0][0]} (--json has the others):\n")
+        for line in advice[0].code.splitlines():
+            indent = len(line) - len(line.lstrip())
+            say(" " * indent + text.printable(line))
 
 
 @contextmanager

@@ -44,5 +44,4 @@ def describe(reference: Reference, problem: Problem) -> TaskInfo:
     task = resolve(reference)
     draw = Data(problem).draw(0, min(problem.n, 4))
     task.rows(draw)
-    usages = {"linear": task.usage} | {model: variant.usage for model, variant in task.models.items()}
-    return TaskInfo(task.name, draw.used_table, list(usages), draw.used_groups, usages)
+    return TaskInfo(task.name, draw.used_table, list(task.usages), draw.used_groups, task.usages)

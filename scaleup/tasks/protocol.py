@@ -59,5 +59,9 @@ class Task:
     #: The same task for backends of another `model`, with its own way to decode and score their answers.
     models: Mapping[str, "Task"] = field(default_factory=dict)
 
+    @property
+    def usages(self) -> dict[str, str]:
+        return {"linear": self.usage} | {model: variant.usage for model, variant in self.models.items()}
+
     def for_model(self, model: str) -> "Task":
         return self.models.get(model, self)
