@@ -143,7 +143,7 @@ try:
 except SystemExit as ending:
     print(ending.code)
 """
-    refusal = "scaleup: a sweep needs Linux or macOS: on Windows, run it in WSL"
+    refusal = "scaleup: a sweep or a gate needs Linux or macOS: on Windows, run it in WSL"
     assert output(script) == ["1.4", "True", "100", "8", *refusal.split(), "2"]
 
 

@@ -91,6 +91,10 @@ def _good_start(solution: Solution, response: int, free_fit: Floats, box: Floats
     lower, upper = box
     point = free_fit.clip(lower, upper)
     held = (point != free_fit) | (lower == upper)
+    if held.any() and 2 * solution.elimination.rank <= len(point):
+        # Among so many minima, rounding would decide where a leap lands. Single steps from the bounds repeat.
+        edge = np.where(np.isfinite(lower), lower, upper)
+        return np.where(np.isfinite(edge), edge, point), np.isfinite(edge)
     seen: set[tuple[bytes, bytes]] = set()
     while len(seen) < _MOST_LEAPS and (state := (held.tobytes(), (point == lower).tobytes())) not in seen:
         seen.add(state)
