@@ -10,7 +10,7 @@ from scaleup_kernels import forks
 
 if TYPE_CHECKING:
     from scaleup.api import Run, load, sweep
-    from scaleup.backends.protocol import Backend
+    from scaleup.backends.protocol import Backend, Stored
     from scaleup.errors import InputError, RankWarning
     from scaleup.regression.correlations import correlation
     from scaleup.regression.estimator import LinearRegression
@@ -29,6 +29,7 @@ __all__ = [
     "RankWarning",
     "Run",
     "Score",
+    "Stored",
     "Task",
     "correlation",
     "fit",
@@ -40,7 +41,7 @@ __all__ = [
 
 _HOMES = {
     "api": ("Run", "load", "sweep"),
-    "backends.protocol": ("Backend",),
+    "backends.protocol": ("Backend", "Stored"),
     "errors": ("InputError", "RankWarning"),
     "regression.correlations": ("correlation",),
     "regression.estimator": ("LinearRegression",),
