@@ -44,7 +44,7 @@ class Finding:
     new_seconds: float | None = None
     ratio: float | None = None
     detail: str = ""
-    #: The smallest slowdown, as a fraction, that would have been called one.
+    #: The smallest slowdown, as a fraction, that was ruled out, or else that would have been called one.
     resolution: float | None = None
     #: The ratio from which it must not pass as undecided.
     suspect_from: float = _SUSPECT_RATIO
@@ -207,7 +207,9 @@ def paired_verdict(changes: list[float], threshold: float) -> tuple[Verdict, flo
         return "slower", change, min(resolution, plain)
     if abs(change) > resolution and confirmation > threshold:
         return "slower" if change > 0 else "faster", change, resolution
-    return "same" if change + calm < threshold * 1.5 and change < threshold else "ambiguous", change, resolution
+    if change + calm < threshold * 1.5 and change < threshold:
+        return "same", change, max(threshold, change + calm)
+    return "ambiguous", change, resolution
 
 
 def _unpaired_margin(changes: list[float]) -> float:
