@@ -28,6 +28,8 @@ def main(folders):
                     beyond.append(miss(seen, cells[-1]))
     heading("hidden", "cells", "allowed", "within that", "9 in 10 are within", "inside the interval")
     for name, found, allowed in (("one between two others", between, 1.25), ("the last decade", beyond, 1.5)):
+        if not found:
+            continue
         factors, inside = np.array(found).T
         share, most = np.mean(factors <= allowed), np.quantile(factors, 0.9)
         row(name, len(found), f"{allowed}x", f"{share:.0%}", f"{most:.2f}x", f"{inside.mean():.0%}")

@@ -22,8 +22,8 @@ _BENDS = 3
 _OUT_OF_CACHE = 64 << 20
 #: How much more a row costs from memory than from a cache, as a rule.
 _LEAVING_THE_CACHE = 1.25
-#: The interval widens by these factors: midway between two cells, and for each decade beyond them.
-_DOUBT_BETWEEN, _DOUBT_A_DECADE = 1.15, 1.5
+#: The interval widens by these factors: midway between two cells a decade apart, and for each decade beyond them.
+_DOUBT_BETWEEN, _DOUBT_A_DECADE = 1.3, 1.5
 #: Memory under this is start-up and allocator noise, and says nothing about growth.
 _MEMORY_NOISE = 32 << 20
 _FEATURE_KNOTS = (1, 4, 16, 64, 256, 1024, MOST_FEATURES)
@@ -148,7 +148,9 @@ def _between(first: Knot, second: Knot, share: float) -> Knot:
     knot = _blended(first, second, share)
     share_of_rows = math.expm1(knot.rows - first.rows) / math.expm1(second.rows - first.rows)
     straight = math.exp(first.seconds) + share_of_rows * (math.exp(second.seconds) - math.exp(first.seconds))
-    return _retimed(knot, min(knot.seconds, math.log(straight)), _DOUBT_BETWEEN ** (4 * share * (1 - share)))
+    decades = (second.rows - first.rows) / math.log(10)
+    doubt = _DOUBT_BETWEEN ** (4 * share * (1 - share) * decades)
+    return _retimed(knot, min(knot.seconds, math.log(straight)), doubt)
 
 
 def _beyond(timed: Sequence[Cell]) -> list[Knot]:
