@@ -1,6 +1,5 @@
-"""Measure the figures in docs/method.md: `python bench/targets.py [SECTION ...]`, on a quiet machine."""
+"""Measure what a sweep does not: `python bench/targets.py [SECTION ...]`, on a quiet machine."""
 
-import json
 import os
 import statistics
 import subprocess
@@ -13,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from side_by_side import against, arrays_of, digits_for, heading, peers, process, race, row
+from side_by_side import arrays_of, heading, process, race, row
 
 import scaleup
 from scaleup.harness.measuring import peak
@@ -21,45 +20,7 @@ from scaleup.harness.measuring.timing import timed
 from scaleup.records.problem import Problem
 from scaleup.text import seconds, size
 
-ROOT, BYTES = Path(__file__).parents[1], 560_000_000
-#: The peers that use QR or SVD.
-STABLE = "torch-lstsq numpy-lstsq sklearn"
-
-
-def ill_conditioned():
-    heading("features", "fused", "fastest QR or SVD", "speed-up", "of one read")
-    for features in (3, 8, 32, 128):
-        X, y = arrays_of(Problem(BYTES // (8 * (features + 1)), features, condition=1e7))
-        times = against(STABLE, X, y)
-        ours, read = times.pop("fused"), times.pop("read")
-        best = min(times, key=times.get)
-        row(
-            features,
-            seconds(ours),
-            f"{best} {seconds(times[best])}",
-            f"{times[best] / ours:.1f}x",
-            f"{ours / read:.1f}x",
-        )
-
-
-def small():
-    heading("1000 rows, features", "fused", "numpy-lstsq")
-    for features in (1, 8, 32):
-        data = arrays_of(Problem(1000, features))
-        calls = {name: partial(call, *data) for name, call in peers("fused numpy-lstsq", features).items()}
-        row(features, *map(seconds, race(calls, 5).values()))
-
-
-def accuracy():
-    heading("rows x features", *(f"condition 1e{power}" for power in (0, 1, 2, 4, 8)))
-    for n, features in ((100, 8), (10**5, 64), (10**7, 8), (10**8, 1)):
-        found = []
-        for problem in (Problem(n, features, condition=10.0**power) for power in (0, 1, 2, 4, 8)):
-            X, y = arrays_of(problem)
-            fit = scaleup.fit(X, y)
-            found.append(f"{digits_for(problem, X, y)(fit.coef, fit.intercept):.1f}")
-            del fit, X, y
-        row(f"{n:,} x {features}", *found)
+ROOT = Path(__file__).parents[1]
 
 
 def extra_memory(call):
@@ -195,15 +156,7 @@ def streams():
             row(f"{files * 5 * 10**7:,}", *map(seconds, times.values()), ratio, size(resident * 1024))
 
 
-def dask():
-    heading("5e7 x 8", "time", "digits", "details")
-    with tempfile.TemporaryDirectory() as out:
-        run = scaleup.sweep(preset="dask", sizes=[5e7], time_limit=120, out=out, progress=False)
-    for cell in run.cells:
-        row(cell.backend, cell.reason or seconds(cell.seconds), cell.digits, json.dumps(cell.details))
-
-
-SECTIONS = [ill_conditioned, small, accuracy, start_up, harness, report, fitting, streams, dask]
+SECTIONS = [start_up, harness, report, fitting, streams]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
