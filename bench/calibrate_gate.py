@@ -22,9 +22,9 @@ ROOT = Path(__file__).parents[1]
 SUITE = ["-p", "pytest_benchmark.plugin", "bench", "-m", "not extra"]
 #: Each threshold, with the slowdown that it should catch.
 KINDS = {0.05: 0.10, 0.025: 0.05}
-RECORDED_PAIRS, REPLAYS = 90, 300
+RECORDED_PAIRS, REPLAYS = 90, 1000
 #: As measured: to prepare, for a pair to start and end, and for one case in it.
-SETTING_UP_SECONDS, PAIR_SECONDS, CASE_SECONDS = 12, 0.8, 0.14
+SETTING_UP_SECONDS, PAIR_SECONDS, CASE_SECONDS = 10, 1.2, 0.3
 HOOK = "        return benchmark.pedantic(call,"
 PLANT = """\
         if request.node.nodeid == {case!r}:
