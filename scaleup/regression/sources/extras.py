@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from scaleup.regression.sources.levels import LevelFinder, Levels
@@ -68,7 +69,7 @@ class Extras:
     def is_weighted(self) -> bool:
         return self.weights is not None
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [*([] if self.weights is None else [self.weights]), *(key.name for key in self.keys)]
 
