@@ -65,7 +65,8 @@ def _build(
     signature: str | tuple[types.Type],
 ) -> Kernel:
     # numba's cache sees neither edits to other files nor what a kernel was specialised on, so both go into the name.
-    variant = repr((specialisation, _sources(inspect.getfile(origin)), config.CPU_NAME, config.CPU_FEATURES))
+    origin_file = inspect.getfile(inspect.unwrap(origin))
+    variant = repr((specialisation, _sources(origin_file), config.CPU_NAME, config.CPU_FEATURES))
     function = FunctionType(template.__code__, namespace, origin.__name__)
     function.__qualname__ = f"{origin.__name__}_{hashlib.sha256(variant.encode()).hexdigest()[:16]}"
     with forks.postponed:

@@ -181,39 +181,39 @@ class Memory:
     """Elements from an address on, with no promise of alignment. `row` walks the axes of a C-order array."""
 
     def __init__(self, builder: ir.IRBuilder, pointer: ir.Value, element: ir.Type, shape: Sequence[Value] = ()) -> None:
-        self._builder, self._element, self.shape = builder, element, shape
+        self._builder, self.element, self.shape = builder, element, shape
         self._pointer = builder.bitcast(pointer, element.as_pointer())
 
     @staticmethod
-    def at(address: Value, element: ir.Type) -> Memory:
-        return Memory(address.builder, address.builder.inttoptr(address.raw, element.as_pointer()), element)
+    def at(address: Value, element: ir.Type, shape: Sequence[Value] = ()) -> Memory:
+        return Memory(address.builder, address.builder.inttoptr(address.raw, element.as_pointer()), element, shape)
 
     @property
     def address(self) -> Value:
         return Value(self._builder, self._builder.ptrtoint(self._pointer, I64))
 
     def __add__(self, index: Operand) -> Memory:
-        return Memory(self._builder, self._to(index, self._element), self._element, self.shape)
+        return Memory(self._builder, self._to(index, self.element), self.element, self.shape)
 
     def row(self, index: Operand) -> Memory:
         for extent in self.shape[1:]:
             index = extent * index
-        return Memory(self._builder, self._to(index, self._element), self._element, self.shape[1:])
+        return Memory(self._builder, self._to(index, self.element), self.element, self.shape[1:])
 
     def __getitem__(self, index: Operand) -> Value:
-        return Value(self._builder, self._builder.load(self._to(index, self._element), align=1))
+        return Value(self._builder, self._builder.load(self._to(index, self.element), align=1))
 
     def __setitem__(self, index: Operand, value: Operand) -> None:
-        raw = value.raw if isinstance(value, Value) else self._element(value)
+        raw = value.raw if isinstance(value, Value) else self.element(value)
         self._builder.store(raw, self._to(index, raw.type), align=1)
 
     def vector(self, index: Operand = 0) -> Value:
-        return Value(self._builder, self._builder.load(self._to(index, vector_of(self._element)), align=1))
+        return Value(self._builder, self._builder.load(self._to(index, vector_of(self.element)), align=1))
 
     def masked_vector(self, mask: Value) -> Value:
         """A vector that is zero where the mask is false; the memory of those lanes is not touched."""
-        kind = vector_of(self._element)
-        name = f"llvm.masked.load.v{LANES}{self._element.intrinsic_name}.p0"
+        kind = vector_of(self.element)
+        name = f"llvm.masked.load.v{LANES}{self.element.intrinsic_name}.p0"
         operands = [self._to(0, kind), I32(1), mask.raw, kind(None)]
         return Value(self._builder, _intrinsic(self._builder, name, kind, operands))
 
@@ -224,11 +224,19 @@ class Memory:
 
     def atomic_add(self, index: int, amount: Value) -> Value:
         """Add to an integer that other threads add to as well, and return what it was."""
-        return Value(self._builder, self._builder.atomic_rmw("add", self._to(index, I64), amount.raw, "monotonic"))
+        return Value(self._builder, self._builder.atomic_rmw("add", self._to(index, I64), amount.raw, "acq_rel"))
+
+    def atomic_exchange(self, index: int, new: Value) -> Value:
+        return Value(self._builder, self._builder.atomic_rmw("xchg", self._to(index, I64), new.raw, "acq_rel"))
+
+    def atomic_replace(self, index: int, expected: Value, new: Value) -> Value:
+        """Whether the integer still was as expected, and so has been replaced."""
+        outcome = self._builder.cmpxchg(self._to(index, I64), expected.raw, new.raw, "acq_rel", "acquire")
+        return Value(self._builder, self._builder.extract_value(outcome, 1))
 
     def atomic_load(self, index: int) -> Value:
         """An integer that another thread may have changed since it was last read."""
-        return Value(self._builder, self._builder.load_atomic(self._to(index, I64), "monotonic", 8))
+        return Value(self._builder, self._builder.load_atomic(self._to(index, I64), "acquire", 8))
 
     def _to(self, index: Operand, kind: ir.Type) -> ir.Value:
         offset = index.raw if isinstance(index, Value) else I64(index)
@@ -264,6 +272,26 @@ class Code:
             slot = self.builder.alloca(ir.ArrayType(element, count))
         slot.align = 64
         return Memory(self.builder, slot, element)
+
+    @contextmanager
+    def function(self, parameters: int) -> Iterator[tuple[Value, Code, list[Value]]]:
+        """Write another function, of integers and with no result. Gives its address, its code and its parameters."""
+        module = self.builder.module
+        function = ir.Function(
+            module, ir.FunctionType(ir.VoidType(), [I64] * parameters), module.get_unique_name("body")
+        )
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        inner = ir.IRBuilder(function.append_basic_block())
+        address = Value(self.builder, self.builder.ptrtoint(function, I64))
+        yield address, Code(inner), [Value(inner, parameter) for parameter in function.args]
+        inner.ret_void()
+
+    def call(self, address: Value, *arguments: Operand) -> None:
+        """A function of integers. Its result, if it has one, is ignored."""
+        kind = ir.FunctionType(ir.VoidType(), [I64] * len(arguments))
+        function = self.builder.inttoptr(address.raw, kind.as_pointer())
+        self.builder.call(function, [self.constant(argument).raw for argument in arguments])
 
     @contextmanager
     def loop(self, start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Value]:

@@ -33,13 +33,11 @@ class _Helpers:
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._idle = threading.Semaphore(0)
 
-    def submit(self, work: Callable[[], T]) -> Future[T]:
-        future: Future[T] = Future()
-        if self._reserve():
-            self._jobs.put(partial(_fulfil, future, work))
-        else:
-            _fulfil(future, work)
-        return future
+    def start(self, job: Callable[[], None]) -> bool:
+        if not self._reserve():
+            return False
+        self._jobs.put(job)
+        return True
 
     def _reserve(self) -> bool:
         if sys.is_finalizing():
@@ -74,9 +72,17 @@ def _helpers() -> _Helpers:
 forks.in_each_child(_helpers.cache_clear)
 
 
+def start(job: Callable[[], None]) -> bool:
+    """On another thread, if one can be had. The job must not raise."""
+    return _helpers().start(job)
+
+
 def submit(work: Callable[[], T]) -> Future[T]:
     """Start the work on another thread, or do it now if none can be had."""
-    return _helpers().submit(work)
+    future: Future[T] = Future()
+    if not start(partial(_fulfil, future, work)):
+        _fulfil(future, work)
+    return future
 
 
 def finish(future: Future[T]) -> None:

@@ -8,12 +8,12 @@ import numpy as np
 from scaleup.regression import pivoting
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Flags, Floats
-from scaleup_kernels.cpu import parts
+from scaleup_kernels.cpu import parts, team
 from scaleup_kernels.cpu.keyed import KeyedSums, Record
 from scaleup_kernels.folding import MASS, REMOVED
-from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.jit import Kernel
 from scaleup_kernels.pairs import PairMatrix, PairVector
-from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable
+from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable
 from scaleup_kernels.sums import padded
 
 
@@ -43,21 +43,19 @@ def solve_each(
     shared, cycles = parts.new_shared(), keys * (size**3 + 40 * size**2)
     threads = threads if cycles > parts.SHARED_FROM_CYCLES else 1
     given = keyed.counts, keyed.shifts, keyed.pairs, precision, related, penalty, float(fewest_rows)
-
-    def work() -> None:
-        vectors = np.zeros(side), np.zeros((REMOVED + 1, side)), np.zeros((pivoting.VECTORS, side)), np.zeros((2, side))
-        scratch = np.zeros((2, side, side)), *vectors, np.empty(size, np.int64)
-        _kernel()((shared, 1 + keys // (16 * threads), *given, answers, factors, outcomes, *scratch))
-
-    parts.run(work, shared, threads, cycles)
+    shapes = (2, side, side), (side,), (REMOVED + 1, side), (pivoting.VECTORS, side), (2, side)
+    scratch = *(np.zeros((threads, *shape)) for shape in shapes), np.empty((threads, side), np.int64)
+    arguments = shared, 1 + keys // (16 * threads), *given, answers, factors, outcomes, *scratch
+    team.run(_kernel(), arguments, shared, threads, cycles)
     return Solved(answers, factors, *outcomes)
 
 
 @cache
 def _kernel() -> Kernel:
     given = "f8[::1], f8[:, ::1], f8[:, :, ::1], f8[::1], f8[::1], f8, f8"
-    scratch = "f8[:, :, ::1], f8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], i8[::1]"
-    return generated(_solve_each, f"(u8[::1], i8, {given}, f8[:, :, ::1], f8[:, ::1], f8[:, ::1], {scratch})")
+    scratch = "f8[:, :, :, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1], f8[:, :, ::1], i8[:, ::1]"
+    results = "f8[:, :, ::1], f8[:, ::1], f8[:, ::1]"
+    return team.kernel(_solve_each, f"u8[::1], i8, {given}, {results}, {scratch}", scratch=6)
 
 
 def _solve_each(
@@ -79,8 +77,9 @@ def _solve_each(
     scales: Memory,
     vectors: Memory,
     spare: Memory,
-    order: Memory,
+    places: Memory,
 ) -> None:
+    order = Memory.at(places.address, I64, shifts.shape[1:])  # the rest keeps the threads off one another's cache lines
     size, candidates, matrix, change = order.shape[0], factors.shape[1], PairMatrix(gram), PairVector(spare)
     has_intercept = precision[0].equals(0.0)
     with parts.claim(code, shared, counts.shape[0], step) as (_, start, stop), code.loop(start, stop) as key:

@@ -159,7 +159,7 @@ def _eliminated(sums: Sums, precision: Floats, related: Floats, responses: int, 
     if size <= _BRIEF_SIZE:
         pivoting.kernel()((*arguments, stages))
     else:
-        parts.run(partial(pivoting.kernel(), (*arguments, stages)), shared, threads=1, cycles=size**3)
+        parts.run_stoppably(partial(pivoting.kernel(), (*arguments, stages)), shared)
     rank, *errors = vectors[pivoting.OUTCOME, :4].tolist()
     return Elimination(sums, order, int(rank), pairs, vectors, answers, *errors)
 

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 
 from scaleup_kernels.block import Block, Floats
-from scaleup_kernels.cpu import parts
+from scaleup_kernels.cpu import parts, team
 from scaleup_kernels.cpu.layout import Group, describe, each_group, group_from_the_end
-from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import F64, I64, Code, Memory, Value
 
 _TILE = 128
@@ -21,18 +21,13 @@ def demeaned(block: Block, means: Floats, threads: int) -> Floats:
     out = np.empty((columns - 2, rows))
     count, step = parts.plan(rows, cycles, 1, threads)
     shared = parts.new_shared()
-    kernel = _kernel(kinds)
-
-    def work(_kept_alive: Block = block) -> None:
-        kernel((table, rows, step, shared, means, out))
-
-    parts.run(work, shared, min(threads, count), rows * cycles)
+    team.run(_kernel(kinds), (table, rows, step, shared, means, out), shared, min(threads, count), rows * cycles, block)
     return out.T
 
 
 @cache
 def _kernel(kinds: tuple[int, ...]) -> Kernel:
-    return generated(_demean, "(i8[::1], i8, i8, u8[::1], f8[:, :, ::1], f8[:, ::1])", kinds)
+    return team.kernel(_demean, "i8[::1], i8, i8, u8[::1], f8[:, :, ::1], f8[:, ::1]", kinds)
 
 
 def _demean(

@@ -1,11 +1,9 @@
 """Run a pass over host arrays: pick the kernel, share out the rows, add up the parts."""
 
-from functools import partial
-
 import numpy as np
 
 from scaleup_kernels.block import Block, Floats
-from scaleup_kernels.cpu import layout, narrow, panel, parts, shift, tiled, weights
+from scaleup_kernels.cpu import layout, narrow, panel, parts, shift, team, tiled, weights
 from scaleup_kernels.cpu.variant import FAST, PRECISE, Variant
 from scaleup_kernels.folding import fold
 from scaleup_kernels.frame import Frame
@@ -70,11 +68,12 @@ class CpuEngine:
         shared = parts.new_shared()
         out = np.zeros((count, 2, height, side))
         extents = np.zeros((count, 2, side)) if precise else _NO_EXTENTS
-        arguments = self._table, rows, step, shared, frame.array, out
-        if is_brief:
-            self._work(kernel, path, arguments, extents)
-        else:
-            parts.run(partial(self._work, kernel, path, arguments, extents), shared, min(count, self._threads), cycles)
+        threads = min(count, self._threads)
+        arguments: tuple[object, ...] = self._table, rows, step, shared, frame.array, out
+        if path != "narrow":
+            wanted = self._wanted if head else size
+            arguments += size, head or size, wanted, extents, panel.allocate(size, threads)
+        team.run(kernel, arguments, shared, threads, cycles, self._block)
         census = weights.taken_from(out, size) if self._is_weighted else None
         gram, scales = fold(out, size, head)
         error = PRECISE_ERROR if precise else FAST_ERROR
@@ -83,12 +82,3 @@ class CpuEngine:
             sums.rows, sums.skipped = round(census.rows), round(rows - census.rows - census.weightless)
             sums.log_weight, sums.checksum = census.log_weight, None
         return sums, extents
-
-    def _work(self, kernel: Kernel, path: str, arguments: tuple[object, ...], extents: Floats) -> None:
-        """One thread's. Through `self`, a helper keeps the arrays alive even if the caller is interrupted."""
-        if path == "narrow":
-            kernel(arguments)
-            return
-        size = self._size
-        head, wanted = (self._head, self._wanted) if self._head else (size, size)
-        kernel((*arguments, size, head, wanted, panel.allocate(size), extents))

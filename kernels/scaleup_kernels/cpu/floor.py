@@ -1,12 +1,12 @@
 """Read memory once, or multiply and add, and do nothing else: the times that no solver can beat."""
 
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
 from scaleup_kernels.block import Block
-from scaleup_kernels.cpu import parts
-from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.cpu import parts, team
+from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import I64, LANES, Code, Memory, Value, Variable
 
 #: Hardware prefetchers keep more reads in flight over several streams than over one.
@@ -29,7 +29,7 @@ def read_once(block: Block, threads: int, repeats: int = 1) -> int:
             count, step = threads, max(1, -(-words // threads))
         shared = parts.new_shared()
         arguments = np.frombuffer(array.ravel("K"), np.int64, words), step, repeats, shared
-        parts.run(partial(_kernel(), arguments), shared, min(threads, count), words * _CYCLES_PER_WORD)
+        team.run(_kernel(), arguments, shared, min(threads, count), words * _CYCLES_PER_WORD)
         total += parts.checksum(shared)[0]
     return total % 2**64
 
@@ -40,13 +40,13 @@ def multiply_add(operations: int, threads: int) -> int:
     count, step = parts.plan(rounds, _CHAINS / 2, 8, threads)
     shared = parts.new_shared()
     arguments = rounds, step, 0.5, shared
-    parts.run(partial(_arithmetic_kernel(), arguments), shared, min(threads, count), rounds * _CHAINS / 2)
+    team.run(_arithmetic_kernel(), arguments, shared, min(threads, count), rounds * _CHAINS / 2)
     return rounds * _CHAINS * LANES
 
 
 @cache
 def _arithmetic_kernel() -> Kernel:
-    return generated(_multiply_add, "(i8, i8, f8, u8[::1])")
+    return team.kernel(_multiply_add, "i8, i8, f8, u8[::1]")
 
 
 def _multiply_add(code: Code, rounds: Value, step: Value, factor: Value, shared: Memory) -> None:
@@ -63,7 +63,7 @@ def _multiply_add(code: Code, rounds: Value, step: Value, factor: Value, shared:
 
 @cache
 def _kernel() -> Kernel:
-    return generated(_read, "(i8[::1], i8, i8, u8[::1])")
+    return team.kernel(_read, "i8[::1], i8, i8, u8[::1]")
 
 
 def _read(code: Code, words: Memory, step: Value, repeats: Value, shared: Memory) -> None:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from scaleup_kernels.block import Block, Floats
-from scaleup_kernels.cpu import panel, parts
+from scaleup_kernels.cpu import panel, parts, team
 from scaleup_kernels.cpu.layout import describe
 from scaleup_kernels.frame import Frame
-from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable
 
 #: A register tile: vectors of rows against rows of a matrix.
@@ -40,13 +40,16 @@ def evaluate(block: Block, frame: Frame, weights: Floats, threads: int, out: lis
     shared = parts.new_shared()
     arguments = table, rows, step, shared, frame.array, np.ascontiguousarray(weights), whole_tiles, floor, widths
     kernel = _kernel(kinds, has_band=band is not None)
-    panel.run(kernel, (*arguments, addresses), (block, out), size, shared, min(threads, count), rows * cycles)
+    threads = min(threads, count)
+    team.run(
+        kernel, (*arguments, addresses, panel.allocate(size, threads)), shared, threads, rows * cycles, (block, out)
+    )
 
 
 @cache
 def _kernel(kinds: tuple[int, ...], has_band: bool) -> Kernel:
-    signature = "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8, f8[::1], i8[:, ::1], f8[::1])"
-    return generated(_evaluate, signature, kinds, has_band)
+    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8, f8[::1], i8[:, ::1], f8[:, ::1]"
+    return team.kernel(_evaluate, signature, kinds, has_band, scratch=1)
 
 
 def _evaluate(

@@ -9,12 +9,12 @@ rows, so memory never waits for arithmetic.
 from functools import cache, reduce
 
 from scaleup_kernels import doubledouble
-from scaleup_kernels.cpu import dither, parts, weights
+from scaleup_kernels.cpu import dither, parts, team, weights
 from scaleup_kernels.cpu.layout import BY_COLUMN, BY_ROW, FIELDS, Group
 from scaleup_kernels.cpu.variant import Variant
 from scaleup_kernels.folding import note_block
 from scaleup_kernels.frame import FrameMemory
-from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.jit import Kernel
 from scaleup_kernels.pairs import PairMatrix
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable, lane_sums
 
@@ -33,7 +33,7 @@ _Pairs = list[tuple[int, int]]
 @cache
 def kernel(shapes: tuple[tuple[int, int], ...], variant: Variant) -> Kernel:
     """For arrays of these (kind, width)."""
-    return generated(_narrow, "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1])", shapes, variant)
+    return team.kernel(_narrow, "i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1]", shapes, variant)
 
 
 def _sweeps(size: int) -> list[_Pairs]:

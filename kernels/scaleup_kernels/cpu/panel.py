@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Floats
@@ -16,7 +15,6 @@ from scaleup_kernels.cpu import dither, parts, weights
 from scaleup_kernels.cpu.layout import BY_ROW, Group, each_group, group_from_the_end
 from scaleup_kernels.cpu.variant import PRECISE, Variant
 from scaleup_kernels.frame import FrameMemory
-from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Operand, Value, Variable
 
 ROWS = 256
@@ -28,26 +26,9 @@ _SPARE = 8
 _SCALED_VECTORS = 4
 
 
-def allocate(size: int) -> Floats:
-    """One thread's memory for a panel of `size` columns."""
-    return np.empty((size + _SPARE) * (_STRIDE + 2) + 8)
-
-
-def run(
-    kernel: Kernel,
-    arguments: tuple[object, ...],
-    addressed: object,
-    size: int,
-    shared: NDArray[np.uint64],
-    threads: int,
-    cycles: float,
-) -> None:
-    """For a kernel whose last argument is a panel's memory. What it finds by address is kept alive while it runs."""
-
-    def work(_kept_alive: object = addressed) -> None:
-        kernel((*arguments, allocate(size)))
-
-    parts.run(work, shared, threads, cycles)
+def allocate(size: int, threads: int) -> Floats:
+    """Each thread's memory for a panel of `size` columns."""
+    return np.empty((threads, (size + _SPARE) * (_STRIDE + 2) + 8))
 
 
 class Panel:

@@ -6,8 +6,8 @@ survives neither a fork nor concurrent calls.
 """
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,38 +16,41 @@ from scaleup_kernels.simd import Code, Memory, Value, Variable
 from scaleup_kernels.sums import Checksum
 from scaleup_kernels.threads import finish, result_of, submit
 
-#: The slots of the integer array that a pass's threads share.
+#: The integers that a pass's threads share.
+Shared: TypeAlias = NDArray[np.uint64]
+#: Their slots.
 _NEXT_PART, _PLAIN, _WEIGHTED = range(3)
 #: This one is read often, so it has a cache line apart from those that are written.
 _STOP = 10
 #: Parts begin at multiples of this, so that rounding is the same however many there are.
 _ALIGNMENT = 512
-#: About the cost, in cycles, of waking a thread.
-_CYCLES_PER_PART = 150_000
-SHARED_FROM_CYCLES = 2 * _CYCLES_PER_PART
+#: The least work that is worth a thread, and the least that is worth a second part for one.
+CYCLES_PER_THREAD, _CYCLES_PER_PART = 15_000, 150_000
+SHARED_FROM_CYCLES = 2 * CYCLES_PER_THREAD
 #: A thread inside a kernel does not hear Ctrl-C, so the caller takes no share of more cycles than this.
-_LONGEST_OWN_SHARE = 100_000_000
+LONGEST_OWN_SHARE = 100_000_000
 _MOST_PARTS = 256
 _RESULT_BYTES = 4 << 20
 
 
 def plan(rows: int, cycles_per_row: float, result_bytes: int, threads: int) -> tuple[int, int]:
     """The number of parts, and the rows in each."""
-    worthwhile = int(rows * cycles_per_row) // _CYCLES_PER_PART
+    cycles = int(rows * cycles_per_row)
+    worthwhile = max(cycles // _CYCLES_PER_PART, min(threads, cycles // CYCLES_PER_THREAD))
     if worthwhile < 2:
         return 1, rows
     # A part's result is cleared and added once, which has to stay small beside the work on its rows.
     affordable = max(threads, min(_MOST_PARTS, _RESULT_BYTES // result_bytes, rows // 8192))
-    affordable = min(affordable, 1 + int(rows * cycles_per_row) // (2 * result_bytes))
+    affordable = min(affordable, 1 + cycles // result_bytes)
     step = -(-rows // (min(worthwhile, affordable) * _ALIGNMENT)) * _ALIGNMENT
     return -(-rows // step), step
 
 
-def new_shared() -> NDArray[np.uint64]:
+def new_shared() -> Shared:
     return np.zeros(_STOP + 1, np.uint64)
 
 
-def checksum(shared: NDArray[np.uint64]) -> Checksum:
+def checksum(shared: Shared) -> Checksum:
     return shared.item(_PLAIN), shared.item(_WEIGHTED)
 
 
@@ -56,25 +59,14 @@ def add_to_checksum(shared: Memory, plain: Value, weighted: Value) -> None:
     shared.atomic_add(_WEIGHTED, weighted)
 
 
-def run(work: Callable[[], object], shared: NDArray[np.uint64], threads: int, cycles: float) -> None:
-    """Call `work` on `threads` threads. If this one is interrupted, they all stop before it goes on."""
-    takes_a_share = cycles < _LONGEST_OWN_SHARE * threads
-    if takes_a_share and threads == 1:
-        work()
-        return
-    helpers: list[Future[object]] = []
+def run_stoppably(work: Callable[[], object], shared: Shared) -> None:
+    """On another thread. If this one is interrupted, the work stops before it goes on."""
+    helper = submit(work)
     try:
-        while len(helpers) + takes_a_share < threads:
-            helpers.append(submit(work))
-        if takes_a_share:
-            work()
-            helpers = [helper for helper in helpers if not helper.cancel()]  # a late one would find nothing left
-        for helper in helpers:
-            result_of(helper)
+        result_of(helper)
     except BaseException:
         shared[_STOP] = 1
-        for helper in helpers:
-            finish(helper)
+        finish(helper)
         raise
 
 

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 
 from scaleup_kernels.block import Block, Floats
-from scaleup_kernels.cpu import panel, parts
+from scaleup_kernels.cpu import panel, parts, team
 from scaleup_kernels.cpu.layout import describe
 from scaleup_kernels.frame import Frame
-from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable
 from scaleup_kernels.sums import Checksum, join_checksums
 
@@ -44,7 +44,8 @@ def residuals(block: Block, frame: Frame, weights: Floats, threads: int) -> Resi
     count, step = parts.plan(rows, cycles, 64 * responses, threads)
     shared, out = parts.new_shared(), np.zeros((count, responses, _LAST + 1))
     arguments = table, rows, step, shared, frame.array, np.ascontiguousarray(weights), out
-    panel.run(_kernel(kinds), arguments, block, size, shared, min(threads, count), rows * cycles)
+    threads = min(threads, count)
+    team.run(_kernel(kinds), (*arguments, panel.allocate(size, threads)), shared, threads, rows * cycles, block)
     steps = out[:, :, _STEPS].sum(0) + ((out[1:, :, _FIRST] - out[:-1, :, _LAST]) ** 2).sum(0)
     powers = out[:, :, :_POWERS].sum(0).T
     return Residuals(rows, powers, steps, out[0, :, _FIRST], out[-1, :, _LAST], parts.checksum(shared))
@@ -52,7 +53,8 @@ def residuals(block: Block, frame: Frame, weights: Floats, threads: int) -> Resi
 
 @cache
 def _kernel(kinds: tuple[int, ...]) -> Kernel:
-    return generated(_residuals, "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[::1])", kinds)
+    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, ::1]"
+    return team.kernel(_residuals, signature, kinds, scratch=1)
 
 
 def _residuals(

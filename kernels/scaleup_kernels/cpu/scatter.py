@@ -10,11 +10,11 @@ import numpy as np
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import BadValueError, Block, Floats
-from scaleup_kernels.cpu import panel, parts
+from scaleup_kernels.cpu import panel, parts, team
 from scaleup_kernels.cpu.keyed import KeyedSums, Sharing, larger_magnitude, record_bytes, record_length
 from scaleup_kernels.cpu.layout import describe
 from scaleup_kernels.frame import Frame
-from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, transpose
 from scaleup_kernels.sums import padded
 
@@ -36,7 +36,8 @@ def column_sums(block: Block, keys: int, is_weighted: bool, threads: int) -> Key
     frame, peaks, shared = Frame(padded(columns)), np.zeros((sharing.jobs, size, LANES)), parts.new_shared()
     frame.scale[:] = 1
     arguments = table, rows, sharing.part_rows, shared, frame.array, keys, pairs, peaks
-    panel.run(_kernel(kinds, is_weighted), arguments, block, columns, shared, sharing.jobs, cycles)
+    panels = panel.allocate(columns, sharing.jobs)
+    team.run(_kernel(kinds, is_weighted), (*arguments, panels), shared, sharing.jobs, cycles, block)
     if not np.isfinite(peaks).all():
         raise BadValueError
     counts, shifts = pairs[:, :keys, 0, size].copy(), np.zeros((keys, size))
@@ -56,8 +57,8 @@ def _aligned_zeros(shape: tuple[int, ...]) -> Floats:
 
 @cache
 def _kernel(kinds: tuple[int, ...], is_weighted: bool) -> Kernel:
-    signature = "(i8[::1], i8, i8, u8[::1], f8[:, ::1], i8, f8[:, :, :, ::1], f8[:, :, ::1], f8[::1])"
-    return generated(_scatter, signature, kinds, is_weighted)
+    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], i8, f8[:, :, :, ::1], f8[:, :, ::1], f8[:, ::1]"
+    return team.kernel(_scatter, signature, kinds, is_weighted, scratch=1)
 
 
 def _scatter(

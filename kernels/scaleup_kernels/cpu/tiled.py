@@ -11,12 +11,12 @@ from functools import cache
 from typing import TypeAlias
 
 from scaleup_kernels import doubledouble
-from scaleup_kernels.cpu import dither, parts
+from scaleup_kernels.cpu import dither, parts, team
 from scaleup_kernels.cpu.panel import ROWS, Panel
 from scaleup_kernels.cpu.variant import Variant
 from scaleup_kernels.doubledouble import Pair
 from scaleup_kernels.folding import note_block
-from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.jit import Kernel
 from scaleup_kernels.pairs import PairMatrix
 from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable, lane_sums
 
@@ -32,8 +32,8 @@ HEAD_STEP = _FAST_HEIGHT * LANES
 
 @cache
 def kernel(kinds: tuple[int, ...], variant: Variant) -> Kernel:
-    signature = "(i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, i8, i8, f8[::1], f8[:, :, ::1])"
-    return generated(_tiled, signature, kinds, variant)
+    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, i8, i8, f8[:, :, ::1], f8[:, ::1]"
+    return team.kernel(_tiled, signature, kinds, variant, scratch=1)
 
 
 def _tiled(
@@ -49,8 +49,8 @@ def _tiled(
     size: Value,
     head: Value,
     wanted: Value,
-    memory: Memory,
     extents: Memory,
+    memory: Memory,
 ) -> None:
     """Of the `head`, only the `wanted` rows are filled beyond it.
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import BadValueError, Block
-from scaleup_kernels.cpu import parts
+from scaleup_kernels.cpu import parts, team
 from scaleup_kernels.cpu.keyed import KeyedSums, Record, Sharing, larger_magnitude, record_bytes, record_length
 from scaleup_kernels.cpu.layout import Group, describe, each_group, group_from_the_end
-from scaleup_kernels.jit import Kernel, generated
+from scaleup_kernels.jit import Kernel
 from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable
 
 #: A window has about this many rows for each key, within these bytes or the table's own.
@@ -46,15 +46,11 @@ def triangles(block: Block, keys: int, is_weighted: bool, threads: int) -> Keyed
     pairs = np.zeros((tables, keys, 2, record_length(size, head)))
     stride = (size // LANES + 2) * LANES
     peaks, shared = np.zeros((threads, stride)), parts.new_shared()
-    kernel = _kernel(kinds, is_weighted)
-
-    def work(_kept_alive: Block = block) -> None:
-        buffer = np.empty((window + 2 * LANES, width))
-        scratch = buffer, np.empty(window, np.int32), np.empty(keys // stripes + 2, np.int64)
-        panels = np.zeros((len(_PANELS), _PEAKS + 1, stride))
-        kernel((table, rows, part_rows, shared, window, counts, shifts, pairs, peaks, *scratch, panels))
-
-    parts.run(work, shared, threads, cycles)
+    buffers, places = np.empty((threads, window + 2 * LANES, width)), np.empty((threads, window), np.int32)
+    ends = np.empty((threads, keys // stripes + 2 + LANES), np.int64)
+    panels = np.zeros((threads, len(_PANELS), _PEAKS + 1, stride))
+    arguments = table, rows, part_rows, shared, window, counts, shifts, pairs, peaks, buffers, places, ends, panels
+    team.run(_kernel(kinds, is_weighted), arguments, shared, threads, cycles, block)
     if not np.isfinite(peaks).all():
         raise BadValueError
     total, *others = (
@@ -68,8 +64,9 @@ def triangles(block: Block, keys: int, is_weighted: bool, threads: int) -> Keyed
 @cache
 def _kernel(kinds: tuple[int, ...], is_weighted: bool) -> Kernel:
     results = "f8[:, ::1], f8[:, :, ::1], f8[:, :, :, ::1], f8[:, ::1]"
-    scratch = "f8[:, ::1], i4[::1], i8[::1], f8[:, :, ::1]"
-    return generated(_triangles, f"(i8[::1], i8, i8, u8[::1], i8, {results}, {scratch})", kinds, is_weighted)
+    scratch = "f8[:, :, ::1], i4[:, ::1], i8[:, ::1], f8[:, :, :, ::1]"
+    signature = f"i8[::1], i8, i8, u8[::1], i8, {results}, {scratch}"
+    return team.kernel(_triangles, signature, kinds, is_weighted, scratch=4)
 
 
 def _triangles(
