@@ -53,6 +53,17 @@ def _fold(code: Code, parts: Memory, scales: Memory, size: Value, head: Value) -
         total[row, column] = zero, zero
 
 
+def clear_part(code: Code, parts: Memory, part: Value) -> None:
+    """A kernel begins a part with this. Of a square one after the first, only the lower triangle's tiles are used.
+
+    `np.zeros` would not do: a fresh page that is read before it is written is mapped twice, and that stops every core.
+    """
+    _, _, height, side = parts.shape
+    is_whole = part.equals(0) | (height < side)
+    with code.loop(0, 2) as half, code.loop(0, height) as row:
+        parts.row(part).row(half).row(row).clear(is_whole.select(side, side.min(row + 2 * LANES)))
+
+
 def note_block(code: Code, part: Memory, size: Value, head: Value) -> None:
     """After a dithered block, add the square of each column's mass in it to a tally, in the part's spare last row."""
     total, spare = PairMatrix(part), part.shape[1] - 1

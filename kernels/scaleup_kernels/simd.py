@@ -217,6 +217,10 @@ class Memory:
         operands = [self._to(0, kind), I32(1), mask.raw, kind(None)]
         return Value(self._builder, _intrinsic(self._builder, name, kind, operands))
 
+    def clear(self, count: Value) -> None:
+        """Set this many float64 to zero."""
+        cgutils.memset(self._builder, self._pointer, (count * 8).raw, 0)
+
     def prefetch(self, level: int = 2) -> None:
         """Ask for this line in the cache of that level. Any address is safe."""
         operands = [self._to(0, ir.IntType(8)), I32(0), I32(4 - level), I32(1)]

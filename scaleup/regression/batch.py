@@ -1,6 +1,6 @@
 """The elimination of `pivoting.py` for every key's sums, in one compiled loop."""
 
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from scaleup_kernels.cpu.keyed import KeyedSums, Record
 from scaleup_kernels.folding import MASS, REMOVED
 from scaleup_kernels.jit import Kernel
 from scaleup_kernels.pairs import PairMatrix, PairVector
-from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable
+from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable
 from scaleup_kernels.sums import padded
 
 
@@ -44,7 +44,8 @@ def solve_each(
     threads = threads if cycles > parts.SHARED_FROM_CYCLES else 1
     given = keyed.counts, keyed.shifts, keyed.pairs, precision, related, penalty, float(fewest_rows)
     shapes = (2, side, side), (side,), (REMOVED + 1, side), (pivoting.VECTORS, side), (2, side)
-    scratch = *(np.zeros((threads, *shape)) for shape in shapes), np.empty((threads, side), np.int64)
+    scratch = [team.scratch_for(threads, shape, np.zeros) for shape in shapes]
+    scratch.append(team.scratch_for(threads, (size,), partial(np.empty, dtype=np.int64)))
     arguments = shared, 1 + keys // (16 * threads), *given, answers, factors, outcomes, *scratch
     team.run(_kernel(), arguments, shared, threads, cycles)
     return Solved(answers, factors, *outcomes)
@@ -53,7 +54,7 @@ def solve_each(
 @cache
 def _kernel() -> Kernel:
     given = "f8[::1], f8[:, ::1], f8[:, :, ::1], f8[::1], f8[::1], f8, f8"
-    scratch = "f8[:, :, :, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1], f8[:, :, ::1], i8[:, ::1]"
+    scratch = "f8[:, :, ::1], f8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], i8[::1]"
     results = "f8[:, :, ::1], f8[:, ::1], f8[:, ::1]"
     return team.kernel(_solve_each, f"u8[::1], i8, {given}, {results}, {scratch}", scratch=6)
 
@@ -77,9 +78,8 @@ def _solve_each(
     scales: Memory,
     vectors: Memory,
     spare: Memory,
-    places: Memory,
+    order: Memory,
 ) -> None:
-    order = Memory.at(places.address, I64, shifts.shape[1:])  # the rest keeps the threads off one another's cache lines
     size, candidates, matrix, change = order.shape[0], factors.shape[1], PairMatrix(gram), PairVector(spare)
     has_intercept = precision[0].equals(0.0)
     with parts.claim(code, shared, counts.shape[0], step) as (_, start, stop), code.loop(start, stop) as key:

@@ -66,7 +66,7 @@ class CpuEngine:
         is_brief = cycles < parts.SHARED_FROM_CYCLES
         count, step = (1, rows) if is_brief else parts.plan(rows, cycles_per_row, 16 * height * side, self._threads)
         shared = parts.new_shared()
-        out = np.zeros((count, 2, height, side))
+        out = np.empty((count, 2, height, side))
         extents = np.zeros((count, 2, side)) if precise else _NO_EXTENTS
         threads = min(count, self._threads)
         arguments: tuple[object, ...] = self._table, rows, step, shared, frame.array, out

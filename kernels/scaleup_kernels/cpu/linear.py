@@ -48,7 +48,7 @@ def evaluate(block: Block, frame: Frame, weights: Floats, threads: int, out: lis
 
 @cache
 def _kernel(kinds: tuple[int, ...], has_band: bool) -> Kernel:
-    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8, f8[::1], i8[:, ::1], f8[:, ::1]"
+    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8, f8[::1], i8[:, ::1], f8[::1]"
     return team.kernel(_evaluate, signature, kinds, has_band, scratch=1)
 
 

@@ -12,7 +12,7 @@ from scaleup_kernels import doubledouble
 from scaleup_kernels.cpu import dither, parts, team, weights
 from scaleup_kernels.cpu.layout import BY_COLUMN, BY_ROW, FIELDS, Group
 from scaleup_kernels.cpu.variant import Variant
-from scaleup_kernels.folding import note_block
+from scaleup_kernels.folding import clear_part, note_block
 from scaleup_kernels.frame import FrameMemory
 from scaleup_kernels.jit import Kernel
 from scaleup_kernels.pairs import PairMatrix
@@ -61,6 +61,7 @@ def _narrow(
     builder = _Builder(code, shapes, variant, table, FrameMemory(frame))
     size = code.constant(builder.size)
     with parts.claim(code, shared, rows, part_rows) as (part, start, stop):
+        clear_part(code, out, part)
         end_of_vectors = stop & -LANES
         checksum = _RunningChecksum(code)
         with code.loop(start, end_of_vectors, _ROWS) as first:

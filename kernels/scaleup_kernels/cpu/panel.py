@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-import numpy as np
-
 from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Floats
-from scaleup_kernels.cpu import dither, parts, weights
+from scaleup_kernels.cpu import dither, parts, team, weights
 from scaleup_kernels.cpu.layout import BY_ROW, Group, each_group, group_from_the_end
 from scaleup_kernels.cpu.variant import PRECISE, Variant
 from scaleup_kernels.frame import FrameMemory
@@ -28,7 +26,7 @@ _SCALED_VECTORS = 4
 
 def allocate(size: int, threads: int) -> Floats:
     """Each thread's memory for a panel of `size` columns."""
-    return np.empty((threads, (size + _SPARE) * (_STRIDE + 2) + 8))
+    return team.scratch_for(threads, ((size + _SPARE) * (_STRIDE + 2) + 8,))
 
 
 class Panel:

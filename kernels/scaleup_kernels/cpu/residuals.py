@@ -53,7 +53,7 @@ def residuals(block: Block, frame: Frame, weights: Floats, threads: int) -> Resi
 
 @cache
 def _kernel(kinds: tuple[int, ...]) -> Kernel:
-    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, ::1]"
+    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[::1]"
     return team.kernel(_residuals, signature, kinds, scratch=1)
 
 

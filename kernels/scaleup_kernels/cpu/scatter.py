@@ -5,6 +5,7 @@ share out the rows and have a table each. Otherwise each reads every row, and ke
 """
 
 from functools import cache
+from math import prod
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from scaleup_kernels.cpu.keyed import KeyedSums, Sharing, larger_magnitude, reco
 from scaleup_kernels.cpu.layout import describe
 from scaleup_kernels.frame import Frame
 from scaleup_kernels.jit import Kernel
-from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, transpose
+from scaleup_kernels.simd import F64, I64, LANES, Code, Memory, Value, Variable, transpose
 from scaleup_kernels.sums import padded
 
 #: How many rows ahead a record is prefetched.
@@ -32,8 +33,8 @@ def column_sums(block: Block, keys: int, is_weighted: bool, threads: int) -> Key
     cycles = rows * (10 + 2 * size)
     sharing = Sharing.of(rows, columns, keys * record_bytes(size, 1), cycles, threads)
     # Each stripe has one more record, for the rows that are not its own.
-    pairs = _aligned_zeros((sharing.tables, keys + sharing.stripes, 2, record_length(size, 1)))
-    frame, peaks, shared = Frame(padded(columns)), np.zeros((sharing.jobs, size, LANES)), parts.new_shared()
+    pairs = _aligned((sharing.tables, keys + sharing.stripes, 2, record_length(size, 1)))
+    frame, peaks, shared = Frame(padded(columns)), np.zeros((sharing.jobs, size)), parts.new_shared()
     frame.scale[:] = 1
     arguments = table, rows, sharing.part_rows, shared, frame.array, keys, pairs, peaks
     panels = panel.allocate(columns, sharing.jobs)
@@ -41,23 +42,21 @@ def column_sums(block: Block, keys: int, is_weighted: bool, threads: int) -> Key
     if not np.isfinite(peaks).all():
         raise BadValueError
     counts, shifts = pairs[:, :keys, 0, size].copy(), np.zeros((keys, size))
-    total, *others = (
-        KeyedSums(1, n, shifts, own[:keys], peaks.max((0, 2))) for n, own in zip(counts, pairs, strict=True)
-    )
+    total, *others = (KeyedSums(1, n, shifts, own[:keys], peaks.max(0)) for n, own in zip(counts, pairs, strict=True))
     for other in others:
         total.take_in(other)
     return total
 
 
-def _aligned_zeros(shape: tuple[int, ...]) -> Floats:
-    memory = np.zeros(int(np.prod(shape)) + LANES)
+def _aligned(shape: tuple[int, ...]) -> Floats:
+    memory = np.empty(prod(shape) + LANES)
     first = -memory.ctypes.data // 8 % LANES
     return memory[first : first + len(memory) - LANES].reshape(shape)
 
 
 @cache
 def _kernel(kinds: tuple[int, ...], is_weighted: bool) -> Kernel:
-    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], i8, f8[:, :, :, ::1], f8[:, :, ::1], f8[:, ::1]"
+    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], i8, f8[:, :, :, ::1], f8[:, ::1], f8[::1]"
     return team.kernel(_scatter, signature, kinds, is_weighted, scratch=1)
 
 
@@ -83,24 +82,31 @@ def _scatter(
     with code.loop(0, panel.ROWS + _AHEAD) as i:
         starts[i] = 0
 
-    def prepare(job: Value, i: Value) -> None:
-        """For a vector of rows: their weights and records, the peaks, and in the place after the values a one."""
-        stripe, own_peaks = job % stripes, peaks.row(job)
+    def prepare(i: Value, first_key: Value, last_key: Value, spare: Value) -> None:
+        """For a vector of rows: their weights and records. A bad weight or key turns the row's one into a NaN."""
         weight = buffer.column(0).vector(i)
         if is_weighted:
-            weight = weights[i] = weight * buffer.column(size).vector(i)
+            weight = weight * buffer.column(size).vector(i)
+        weights[i] = weight
         is_idle, key = weight.equals(0.0), buffer.column(size + int(is_weighted)).vector(i)
         is_key = (key >= 0.0) & (key < keys.cast("sitofp", F64))
         number = is_key.select(key, -1.0).cast("fptosi", I64)
-        is_ours = (number >= stripe * keys // stripes) & (number < (stripe + 1) * keys // stripes)
-        spare = keys + stripe
+        is_ours = (number >= first_key) & (number < last_key)
         starts[i] = is_idle.select(spare.broadcast(), is_ours.select(number, spare)) * (length * 2)
-        own_peaks[0] = larger_magnitude(
-            own_peaks.vector(0), (is_key | is_idle).select(weight * 0.0 + 1.0, float("nan"))
-        )
-        with code.loop(1, size) as column:
-            values = is_idle.select(code.zeros(), buffer.column(column).vector(i))
-            own_peaks.row(column)[0] = larger_magnitude(own_peaks.row(column).vector(), values)
+        buffer.column(0)[i] = (is_key | is_idle).select(weight * 0.0 + 1.0, float("nan"))
+
+    def note_peaks(own_peaks: Memory, count: Value) -> None:
+        """The threads' peaks share cache lines, so one is written only when it grows."""
+        with code.loop(0, size) as column:
+            peak = Variable(code.zeros())
+            with code.loop(0, count, LANES) as i:
+                values = buffer.column(column).vector(i)
+                if is_weighted:
+                    values = weights.vector(i).equals(0.0).select(code.zeros(), values)
+                peak.value = larger_magnitude(peak.value, values)
+            largest = peak.value.reduce(larger_magnitude)
+            with code.when(largest.bits() > own_peaks[column].bits()):
+                own_peaks[column] = largest
 
     def add(records: Memory, i: Value, column: Value) -> None:
         lanes = code.lane_numbers() + column
@@ -119,10 +125,14 @@ def _scatter(
             record[length] = low - (total - high)
 
     with parts.claim(code, shared, peaks.shape[0], code.constant(1)) as (job, _, _):
-        part = job // stripes
+        part, stripe = job // stripes, job % stripes
+        first_key, last_key = stripe * keys // stripes, (stripe + 1) * keys // stripes
+        pairs.row(part).row(first_key).clear((last_key - first_key) * length * 2)
+        pairs.row(part).row(keys + stripe).clear(length * 2)
         with buffer.each(part * part_rows, rows.min((part + 1) * part_rows), shared) as count:
             with code.loop(0, count, LANES) as i:
-                prepare(job, i)
+                prepare(i, first_key, last_key, keys + stripe)
+            note_peaks(peaks.row(job), count)
             with code.loop(0, count, LANES) as i:
                 buffer.prefetch(i, 1)
                 with code.loop(0, length, LANES) as column:

@@ -9,13 +9,14 @@ import ctypes
 import sys
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache, partial, wraps
-from math import inf
+from functools import cache, partial, reduce, wraps
+from math import inf, prod
 from time import perf_counter
 
 import numpy as np
 
 from scaleup_kernels import forks
+from scaleup_kernels.block import HostArray
 from scaleup_kernels.cpu import parts
 from scaleup_kernels.jit import Kernel, generated
 from scaleup_kernels.simd import F64, I64, Code, Memory, Value, Variable
@@ -29,6 +30,8 @@ _PATIENCE = 1200
 _SERIES_SECONDS = 3e-4
 #: About what it costs to wake a thread and wait for it.
 _CYCLES_TO_WAKE = 150_000
+#: Elements between two threads' scratch arrays. A core's prefetcher runs tens of kilobytes past its own.
+_GAP = 8192
 
 _Argument = Memory | Value
 
@@ -36,7 +39,7 @@ _Argument = Memory | Value
 def kernel(emit: Callable[..., None], signature: str, *specialisation: Hashable, scratch: int = 0) -> Kernel:
     """As `generated`, for `run`. Every thread runs all of `emit`, which has to claim its parts.
 
-    The last `scratch` arrays have a first axis for the threads, and `emit` sees one row of each.
+    The last `scratch` arrays come from `scratch_for`, and each thread sees its own.
     """
 
     @wraps(emit)
@@ -49,6 +52,12 @@ def kernel(emit: Callable[..., None], signature: str, *specialisation: Hashable,
         _lead(code, Memory.at(board, I64), helpers, function, packed.address)
 
     return generated(lead, f"(i8, i8, {signature})", *specialisation)
+
+
+def scratch_for(threads: int, shape: tuple[int, ...], allocate: Callable[[int], HostArray] = np.empty) -> HostArray:
+    """The first thread's array. The others' lie behind it, in the same memory."""
+    length = prod(shape)
+    return allocate(length + (threads - 1) * (length + _GAP))[:length].reshape(shape)
 
 
 def run(
@@ -190,7 +199,9 @@ def _unpacked(packed: Memory, like: Sequence[_Argument], scratch: int, seat: Val
         if isinstance(original, Memory):
             shape = [packed[1 + axis] for axis in range(len(original.shape))]
             memory = Memory.at(packed[0], original.element, shape)
-            arguments.append(memory.row(seat) if index >= len(like) - scratch else memory)
+            if index >= len(like) - scratch:
+                memory += seat * (reduce(Value.__mul__, shape) + _GAP)
+            arguments.append(memory)
             packed += 1 + len(shape)
         else:
             arguments.append(packed[0].cast("bitcast", F64) if original.element == F64 else packed[0])

@@ -15,7 +15,7 @@ from scaleup_kernels.cpu import dither, parts, team
 from scaleup_kernels.cpu.panel import ROWS, Panel
 from scaleup_kernels.cpu.variant import Variant
 from scaleup_kernels.doubledouble import Pair
-from scaleup_kernels.folding import note_block
+from scaleup_kernels.folding import clear_part, note_block
 from scaleup_kernels.jit import Kernel
 from scaleup_kernels.pairs import PairMatrix
 from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable, lane_sums
@@ -32,7 +32,7 @@ HEAD_STEP = _FAST_HEIGHT * LANES
 
 @cache
 def kernel(kinds: tuple[int, ...], variant: Variant) -> Kernel:
-    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, i8, i8, f8[:, :, ::1], f8[:, ::1]"
+    signature = "i8[::1], i8, i8, u8[::1], f8[:, ::1], f8[:, :, :, ::1], i8, i8, i8, f8[:, :, ::1], f8[::1]"
     return team.kernel(_tiled, signature, kinds, variant, scratch=1)
 
 
@@ -62,7 +62,8 @@ def _tiled(
     weights = panel.weights if variant.is_weighted else None
     # Bursts of prefetches stall, so this many tiles share a column's, which spreads them over the panel's whole time.
     pace = ((wanted + 2 * LANES) * _STREAMS // (2 * LANES * height)).max(1)
-    with parts.claim(code, shared, rows, part_rows) as (part, start, stop), panel.each(start, stop, shared) as count:
+
+    def add_panel(part: Value, count: Value) -> None:
         total, tiles_done = PairMatrix(out.row(part)), Variable(code.constant(0))
         peaks, norms = extents.row(part).row(0), extents.row(part).row(1)
         if precise:
@@ -118,6 +119,11 @@ def _tiled(
             add_squares(j)
         if not precise:
             note_block(code, out.row(part), size, head)
+
+    with parts.claim(code, shared, rows, part_rows) as (part, start, stop):
+        clear_part(code, out, part)
+        with panel.each(start, stop, shared) as count:
+            add_panel(part, count)
     panel.report_checksum(shared)
 
 

@@ -7,7 +7,7 @@ rows wastes no lanes. Values are shifted into exact pairs, and their products ar
 While the records are small, threads share out the rows and have a table each. Otherwise they share out the keys.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -42,14 +42,17 @@ def triangles(block: Block, keys: int, is_weighted: bool, threads: int) -> Keyed
     window_bytes = min(max(8 * width * _ROWS_A_KEY * keys, _SMALLEST_WINDOW), max(_LARGEST_WINDOW, table_bytes // 2))
     window = max(1, min(part_rows, window_bytes // (8 * width)))
 
-    counts, shifts = np.zeros((tables, keys)), np.zeros((tables, keys, size))
-    pairs = np.zeros((tables, keys, 2, record_length(size, head)))
+    counts, shifts = np.empty((tables, keys)), np.empty((tables, keys, size))
+    pairs = np.empty((tables, keys, 2, record_length(size, head)))
     stride = (size // LANES + 2) * LANES
     peaks, shared = np.zeros((threads, stride)), parts.new_shared()
-    buffers, places = np.empty((threads, window + 2 * LANES, width)), np.empty((threads, window), np.int32)
-    ends = np.empty((threads, keys // stripes + 2 + LANES), np.int64)
-    panels = np.zeros((threads, len(_PANELS), _PEAKS + 1, stride))
-    arguments = table, rows, part_rows, shared, window, counts, shifts, pairs, peaks, buffers, places, ends, panels
+    scratch = (
+        team.scratch_for(threads, (window + 2 * LANES, width)),
+        team.scratch_for(threads, (window,), partial(np.empty, dtype=np.int32)),
+        team.scratch_for(threads, (keys // stripes + 2,), partial(np.empty, dtype=np.int64)),
+        team.scratch_for(threads, (len(_PANELS), _PEAKS + 1, stride), np.zeros),
+    )
+    arguments = table, rows, part_rows, shared, window, counts, shifts, pairs, peaks, *scratch
     team.run(_kernel(kinds, is_weighted), arguments, shared, threads, cycles, block)
     if not np.isfinite(peaks).all():
         raise BadValueError
@@ -64,7 +67,7 @@ def triangles(block: Block, keys: int, is_weighted: bool, threads: int) -> Keyed
 @cache
 def _kernel(kinds: tuple[int, ...], is_weighted: bool) -> Kernel:
     results = "f8[:, ::1], f8[:, :, ::1], f8[:, :, :, ::1], f8[:, ::1]"
-    scratch = "f8[:, :, ::1], i4[:, ::1], i8[:, ::1], f8[:, :, :, ::1]"
+    scratch = "f8[:, ::1], i4[::1], i8[::1], f8[:, :, ::1]"
     signature = f"i8[::1], i8, i8, u8[::1], i8, {results}, {scratch}"
     return team.kernel(_triangles, signature, kinds, is_weighted, scratch=4)
 
@@ -94,6 +97,8 @@ def _triangles(
     with parts.claim(code, shared, peaks.shape[0], code.constant(1)) as (job, _, _):
         part, stripe = job // stripes, job % stripes
         first_key, last_key = stripe * keys // stripes, (stripe + 1) * keys // stripes
+        for result, width in (counts, 1), (shifts, size), (pairs, pairs.shape[3] * 2):
+            result.row(part).row(first_key).clear((last_key - first_key) * width)
         sorter = _Sorter(code, kinds, table, is_weighted, places, ends, first_key, last_key - first_key)
         summer = _Summer(code, is_weighted, size, panels, peaks.row(job))
         stop = rows.min((part + 1) * part_rows)
@@ -266,7 +271,9 @@ class _Summer:
                 weighted_peak.value = weighted_peak.value.max(abs(rounded))
         for half in (*self._right, *self._left):
             half.row(count)[column] = code.zeros()
-        self._peaks[column] = stored_peak.value
+        has_grown = (stored_peak.value.bits() > self._peaks.vector(column).bits()).cast("zext", I64).reduce() > 0
+        with code.when(has_grown):  # the threads' peaks share cache lines
+            self._peaks[column] = stored_peak.value
         self._right[0].row(_PEAKS)[column] = peak.value
         if self._is_weighted:
             self._left[0].row(_PEAKS)[column] = weighted_peak.value
