@@ -5,19 +5,14 @@ those of the means, all in double-double, so one pass is enough and a group may 
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
-from scaleup_kernels import doubledouble
 from scaleup_kernels.block import Flags, Floats
 from scaleup_kernels.cpu.keyed import KeyedSums
-from scaleup_kernels.doubledouble import Pair
+from scaleup_kernels.cpu.within import less_the_means
 from scaleup_kernels.folding import PLANE, REMOVED
-from scaleup_kernels.passes import summed
 from scaleup_kernels.sums import Sums
-
-_VALUES_AT_A_TIME = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -44,33 +39,10 @@ def _intercepts(means: Floats, slopes: Floats) -> Floats:
 
 def within(sums: Sums, keyed: KeyedSums) -> tuple[Sums, Groups]:
     """The sums of the columns less their groups' means."""
-    sums, size = sums.whole(), sums.size
-    means, is_used = keyed.means(), keyed.counts > 0
-    step = max(1024, _VALUES_AT_A_TIME // size)
-    spans = (slice(start, start + step) for start in range(0, len(means), step))
-    pieces = (_of_the_means(means[span], keyed.pairs[span, :, 0], sums.shift[1:size]) for span in spans)
-    taken = reduce(doubledouble.add, pieces)
-
-    gram, scales = np.zeros(sums.gram.shape), sums.scales.copy()
-    gram[:, 0, 0] = sums.gram[:, 0, 0]
-    high_half, low_half = sums.gram[:, 1:size, 1:size]
-    gram[:, 1:size, 1:size] = doubledouble.add((high_half, low_half), (-taken[0], -taken[1]))
-    scales[REMOVED, :size], scales[PLANE] = np.einsum("g,gj,gj->j", keyed.pairs[:, 0, 0], means[:, 0], means[:, 0]), 0
+    sums, means = sums.whole(), keyed.means()
+    scales = sums.scales.copy()
+    gram, scales[REMOVED] = less_the_means(sums, keyed, means)
+    scales[PLANE] = 0
     mean, cross = sums.centred()
     demeaned = replace(sums, gram=gram, shift=np.zeros(len(sums.shift)), scales=scales, checksum=None)
-    return demeaned, Groups(means, is_used, mean, cross.diagonal())
-
-
-def _of_the_means(means: Floats, weights: Floats, shift: Floats) -> Pair[Floats]:
-    """The sums of products that these groups' rows would have if each lay at its group's mean."""
-    is_used = weights[:, 0] > 0
-    means, (weight, weight_low) = means[is_used], weights[is_used].T
-    if not len(means):
-        return np.zeros((len(shift), len(shift))), np.zeros((len(shift), len(shift)))
-    high, low = doubledouble.two_sum(np.ascontiguousarray(means[:, 0, 1:]), -shift)
-    large = summed([high, weight], 1, precise=True, is_weighted=True).unshifted().gram
-    small = high.T @ ((low + means[:, 1, 1:]) * weight[:, None] + high * (weight_low[:, None] / 2))
-    values = slice(1, len(shift) + 1)
-    return doubledouble.add(
-        (large[0, values, values], large[1, values, values]), (small + small.T, np.zeros_like(small))
-    )
+    return demeaned, Groups(means, keyed.counts > 0, mean, cross.diagonal())
