@@ -21,6 +21,7 @@ DeviceArray: TypeAlias = "torch.Tensor | cupy.ndarray"
 Array: TypeAlias = "HostArray | DeviceArray"
 #: One- or two-dimensional arrays of equal length: all NumPy, all CuPy or all torch. The responses come last.
 Block: TypeAlias = Sequence[Array]
+_ON_THE_HOST = np.ndarray, float
 
 
 class BadValueError(ValueError):
@@ -45,6 +46,8 @@ def as_matrix(array: Array) -> Array:
 
 def to_host(array: DeviceArray) -> HostArray:
     """Any library's array as a NumPy array. Waits for the work queued on the current stream."""
+    if isinstance(array, _ON_THE_HOST):
+        return np.asarray(array)
     library = library_of(array)
     if library == "torch":
         tensor = array.detach().cpu()

@@ -60,8 +60,10 @@ def clear_part(code: Code, parts: Memory, part: Value) -> None:
     """
     _, _, height, side = parts.shape
     is_whole = part.equals(0) | (height < side)
-    with code.loop(0, 2) as half, code.loop(0, height) as row:
-        parts.row(part).row(half).row(row).clear(is_whole.select(side, side.min(row + 2 * LANES)))
+    with code.when(is_whole):
+        parts.row(part).clear(height * side * 2)
+    with code.when(is_whole.differs(1)), code.loop(0, 2) as half, code.loop(0, height) as row:
+        parts.row(part).row(half).row(row).clear(side.min(row + 2 * LANES))
 
 
 def note_block(code: Code, part: Memory, size: Value, head: Value) -> None:

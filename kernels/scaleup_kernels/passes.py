@@ -22,8 +22,6 @@ Engine: TypeAlias = "CpuEngine | GpuEngine"
 SMALLEST, LARGEST = 2.0**-200, 2.0**200
 #: On so few rows the precise pass costs microseconds, and there is no averaging to shrink the fast one's errors.
 _ALWAYS_PRECISE_ROWS = 256
-#: A column whose sample reaches this share of its shift is likely to have values at half or twice the shift.
-_SAFE_SPREAD = 0.125
 _SCAN_VALUES, _COPY_VALUES = 1 << 20, 1 << 22
 
 
@@ -36,14 +34,13 @@ def summed(block: Block, threads: int, precise: bool = False, head: int = 0, is_
     if precise and is_weighted:
         return _precise_and_weighted(block, threads, head)
     engine = _engine(block, threads, head, is_weighted)
-    frame = engine.sample(not precise)
     if not precise:
-        sums = engine.fast(frame)
+        sums = engine.fast(engine.sample(is_dithered=True))
         if sums and sums.is_finite:
             return sums
         if is_weighted:
             return _precise_and_weighted(block, threads, head)
-    return _precise(engine, block, frame, overflows=not precise)
+    return _precise(engine, block, overflows=not precise)
 
 
 def by_squared_residuals(block: Block, shift: Floats, weights: Floats, threads: int) -> Sums:
@@ -105,7 +102,7 @@ def _precise_and_weighted(block: Block, threads: int, head: int) -> Sums:
     """On the host, and without the rows of weight zero, whose values may be anything."""
     if isinstance(block[0], np.ndarray) and 0 < block[-1].min() <= float(block[-1].max()) < LARGEST:
         engine = CpuEngine(block, threads, head, is_weighted=True)
-        return _precise(engine, block[:-1], engine.sample(), overflows=False)
+        return _precise(engine, block[:-1], overflows=False)
     parts = [Sums.of_no_rows(sum(map(columns_of, block)))]
     for _, piece in slices(block, _COPY_VALUES):
         weights = to_host(piece[-1]).astype(np.float64).ravel()
@@ -117,14 +114,14 @@ def _precise_and_weighted(block: Block, threads: int, head: int) -> Sums:
     return parts[0]
 
 
-def _precise(engine: Engine, block: Block, frame: Frame, overflows: bool) -> Sums:
+def _precise(engine: Engine, block: Block, overflows: bool) -> Sums:
     """Repeat the pass until its frame proves exact, which the first one nearly always does.
 
     The products are exact only if x * scale - shift is, and if nothing overflows or underflows. The subtraction is
     exact if x is within a factor of two of the shift (Sterbenz). Other columns go unshifted: they span as much as their
     mean, so centring them later costs few of the 32 digits.
     """
-    frame.shift[frame.spread > np.abs(frame.shift) * _SAFE_SPREAD] = 0
+    frame = engine.sample()
     exponent = _scale_to_one(frame, block) if overflows else None
     while True:
         sums, peaks = engine.precise(frame)

@@ -37,9 +37,8 @@ class Plane:
     @staticmethod
     def through(coefficients: Floats, sums: Sums) -> "Plane":
         """From the intercept and the slopes that the sums gave."""
-        weights = np.append(-coefficients, 1.0)
-        reach = np.abs(sums.shift) + _REACH * np.sqrt(sums.mass / sums.weight)
-        return Plane(weights, _CHOSEN_MARGIN * float(np.abs(weights) @ reach[: sums.size]), sums.shift)
+        weights = np.concatenate((-coefficients, [1.0]))
+        return Plane(weights, _CHOSEN_MARGIN * _largest_terms(weights, sums, _REACH**2 / sums.weight), sums.shift)
 
     def entered(self, frame: Frame) -> Frame:
         frame.plane[: len(self.weights)], frame.plane[-1] = self.weights, self.offset
@@ -54,8 +53,13 @@ class Plane:
         """Turn sums of the residual back into sums of the column. False if some value may have been out of reach."""
         sums.scales[PLANE, : sums.size] = self.weights
         _restoring_kernel()((sums.gram, sums.shift, sums.scales, np.zeros((2, len(sums.shift))), sums.size))
-        largest = np.abs(sums.shift) + np.sqrt(sums.mass * (sums.rows / sums.weight))
-        return bool(_LEAST_MARGIN * (np.abs(self.weights) @ largest[: sums.size]) < self.offset)
+        return _LEAST_MARGIN * _largest_terms(self.weights, sums, sums.rows / sums.weight) < self.offset
+
+
+def _largest_terms(weights: Floats, sums: Sums, share: float) -> float:
+    """Their total size, in a row that has this share of each column's mass."""
+    largest = np.abs(sums.shift) + np.sqrt(sums.mass * share)
+    return float(np.abs(weights).dot(largest[: sums.size]))
 
 
 @cache

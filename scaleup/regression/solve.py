@@ -6,9 +6,9 @@ That is the fast pass; or the same about a plane near the fit, from a preview or
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
-from math import inf
+from math import inf, isfinite
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -120,9 +120,9 @@ def _would_be_refined(preview: Elimination, share: float) -> bool:
 
 
 def _about_the_fit(measure: Pass, sums: Sums, result: Elimination) -> Pass | None:
-    if len(result.answers) > 1 or sums.exponent is not None or not np.isfinite(result.refined_error):
+    if len(result.answers) > 1 or sums.exponent is not None or not isfinite(result.refined_error):
         return None
-    return replace(measure, plane=Plane.through(result.answers[0, :-1], sums))
+    return Pass(measure.is_precise, measure.head, measure.is_weighted, Plane.through(result.answers[0, :-1], sums))
 
 
 def accurately(

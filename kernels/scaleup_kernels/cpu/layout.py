@@ -36,12 +36,13 @@ def describe(block: Block) -> tuple[Integers, tuple[int, ...], int]:
         order = BY_COLUMN if strides[0] == item else BY_ROW if strides[-1] == item and width > 1 else SCATTERED
         table += id(array) + _DATA_OFFSET, strides[0], strides[-1], width, size, _FIRST_KIND[array.dtype] + order
         size += width
-    return np.array(table), _distinct(*table[FIELDS - 1 :: FIELDS]), size
+    return np.fromiter(table, np.int64, len(table)), _distinct(*table[FIELDS - 1 :: FIELDS]), size
 
 
 def shapes(table: Integers) -> tuple[tuple[int, int], ...]:
     """Each array's kind and width."""
-    return tuple(zip(table[FIELDS - 1 :: FIELDS].tolist(), table[3::FIELDS].tolist(), strict=True))
+    fields = table.tolist()
+    return tuple(zip(fields[FIELDS - 1 :: FIELDS], fields[3::FIELDS], strict=True))
 
 
 @lru_cache

@@ -1,6 +1,7 @@
 """Choose each column's shift from a few of its rows."""
 
-from functools import cache
+from functools import cache, reduce
+from math import inf
 
 from scaleup_kernels.cpu import dither
 from scaleup_kernels.cpu.layout import Group, each_group
@@ -11,6 +12,8 @@ from scaleup_kernels.simd import F64, LANES, Code, Memory, Value, Variable
 SAMPLE_ROWS = 24
 #: Successive multiples of this prime, modulo the row count, fall in step with no period that data is likely to have.
 SAMPLE_STEP = 2_654_435_761
+#: A column whose sample reaches this share of its shift is likely to have values at half or twice the shift.
+_SAFE_SPREAD = 0.125
 
 
 @cache
@@ -24,7 +27,7 @@ def _choose_shift(
     """Fill a frame, with scales of one.
 
     The shift is the sampled value nearest to the sample's mean. A value of the column itself keeps whole numbers whole
-    and turns a constant column into exact zeros.
+    and turns a constant column into exact zeros. The precise pass takes none that it may not subtract exactly.
     """
     frame = FrameMemory(memory)
     sample, places = code.stack(F64, SAMPLE_ROWS), code.stack(rows.element, SAMPLE_ROWS)
@@ -42,14 +45,16 @@ def _choose_shift(
                 sample[start] = drawn.equals(drawn).select(drawn, present.value)
             vectors = [sample.vector(start) for start in range(0, SAMPLE_ROWS, LANES)]
             mean = sum(vectors[1:], vectors[0]).reduce() / SAMPLE_ROWS
-            best, farthest = Variable(sample[0]), Variable(code.constant(0.0))
-            with code.loop(1, SAMPLE_ROWS) as i:
-                best.value = (abs(sample[i] - mean) < abs(best.value - mean)).select(sample[i], best.value)
-            for vector in vectors:
-                farthest.value = farthest.value.max(abs(vector - best.value).reduce(Value.max))
+            distances = [abs(vector - mean) for vector in vectors]
+            nearest = reduce(Value.min, distances).reduce(Value.min)
+            last_choice = code.zeros() - inf
+            candidates = [(d > nearest).select(last_choice, v) for d, v in zip(distances, vectors, strict=True)]
+            best = reduce(Value.max, candidates).reduce(Value.max)
+            spread = reduce(Value.max, [abs(vector - best) for vector in vectors]).reduce(Value.max)
+            exact_shift = (spread > abs(best) * _SAFE_SPREAD).select(code.constant(0.0), best)
             index = group.first + column
-            frame.shift[index] = is_dithered.differs(0).select(dither.shortened(best.value), best.value)
+            frame.shift[index] = is_dithered.differs(0).select(dither.shortened(best), exact_shift)
             frame.scale[index] = 1.0
-            frame.spread[index] = farthest.value
+            frame.spread[index] = spread
 
     each_group(code, table, kinds, choose)

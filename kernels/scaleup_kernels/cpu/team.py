@@ -32,8 +32,11 @@ _SERIES_SECONDS = 3e-4
 _CYCLES_TO_WAKE = 150_000
 #: Elements between two threads' scratch arrays. A core's prefetcher runs tens of kilobytes past its own.
 _GAP = 8192
+#: In the place of a board and a number of helpers.
+_ALONE: tuple[object, ...] = 0, 0
 
 _Argument = Memory | Value
+_Allocate = Callable[[tuple[int, ...]], HostArray]
 
 
 def kernel(emit: Callable[..., None], signature: str, *specialisation: Hashable, scratch: int = 0) -> Kernel:
@@ -54,10 +57,12 @@ def kernel(emit: Callable[..., None], signature: str, *specialisation: Hashable,
     return generated(lead, f"(i8, i8, {signature})", *specialisation)
 
 
-def scratch_for(threads: int, shape: tuple[int, ...], allocate: Callable[[int], HostArray] = np.empty) -> HostArray:
+def scratch_for(threads: int, shape: tuple[int, ...], allocate: _Allocate = np.empty) -> HostArray:
     """The first thread's array. The others' lie behind it, in the same memory."""
+    if threads == 1:
+        return allocate(shape)
     length = prod(shape)
-    return allocate(length + (threads - 1) * (length + _GAP))[:length].reshape(shape)
+    return allocate((length + (threads - 1) * (length + _GAP),))[:length].reshape(shape)
 
 
 def run(
@@ -69,17 +74,21 @@ def run(
     addressed: object = None,
 ) -> None:
     """What the kernel finds by address is given as `addressed`, and kept alive even if the caller is interrupted."""
-    if cycles < parts.LONGEST_OWN_SHARE * threads:
-        _call(kernel, arguments, threads, cycles, addressed)
+    if cycles >= parts.LONGEST_OWN_SHARE * threads:
+        parts.run_stoppably(partial(_lead_own_team, kernel, arguments, threads, cycles, addressed), shared)
+    elif threads > 1:
+        _lead_own_team(kernel, arguments, threads, cycles, addressed)
     else:
-        parts.run_stoppably(partial(_call, kernel, arguments, threads, cycles, addressed), shared)
+        kernel(_ALONE + arguments)
 
 
-def _call(kernel: Kernel, arguments: tuple[object, ...], threads: int, cycles: float, _kept_alive: object) -> None:
-    if threads == 1:
-        kernel((0, 0, *arguments))
-    else:
-        _own_team().lead(kernel, arguments, threads - 1, cycles)
+def _lead_own_team(
+    kernel: Kernel, arguments: tuple[object, ...], threads: int, cycles: float, _kept_alive: object
+) -> None:
+    own: dict[str, _Team] = _teams().__dict__
+    if "team" not in own:
+        own["team"] = _Team()
+    own["team"].lead(kernel, arguments, threads - 1, cycles)
 
 
 class _Team:
@@ -135,13 +144,6 @@ def _teams() -> threading.local:
 
 
 forks.in_each_child(_teams.cache_clear)
-
-
-def _own_team() -> _Team:
-    own: dict[str, _Team] = _teams().__dict__
-    if "team" not in own:
-        own["team"] = _Team()
-    return own["team"]
 
 
 def _yield_address() -> int:

@@ -36,6 +36,11 @@ def precision_of(dtype: object) -> float:
     return 2.0 ** -next((bits for pattern, bits in _SHORT_FLOATS.items() if re.search(pattern, name)), 52)
 
 
+@cache
+def _is_complex(dtype: object) -> bool:
+    return "complex" in str(dtype)
+
+
 def small_copies(rows: int, width: int) -> range:
     """Cuts for data that has to be converted."""
     return range(0, rows, max(8192, _CONVERTED_VALUES // max(1, width)))
@@ -45,7 +50,7 @@ def array_columns(array: Array, role: str, dtype: object, names: list[str] | Non
     """`dtype` is the one that the caller stored the numbers in."""
     if array.ndim not in (1, 2):
         raise InputError(f"{role} has {array.ndim} dimensions: give one column, or rows by columns")
-    if "complex" in str(dtype):
+    if _is_complex(dtype):
         raise InputError(f"{role} is complex: only real numbers can be fitted")
     rows, width = len(array), columns_of(array)
     precision = [precision_of(dtype)] * width
