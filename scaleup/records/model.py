@@ -233,6 +233,15 @@ class Cell(Problem, _OfBackend):
         return max((peak for peak in (self.peak_ram_bytes, self.peak_gpu_bytes) if peak is not None), default=None)
 
     @property
+    def held_bytes(self) -> int:
+        """The least that it needs. A peak can be under this, when the data fits in memory that the worker had."""
+        return 0 if self.input == "parquet" else self.data_bytes
+
+    @property
+    def needed_bytes(self) -> int | None:
+        return None if self.peak_bytes is None else max(self.peak_bytes, self.held_bytes)
+
+    @property
     def is_out_of_time(self) -> bool:
         return self.status == "timeout" or self.cause == "time"
 

@@ -117,9 +117,8 @@ def line_of(cells: Sequence[Cell]) -> Line | None:
 
 
 def _memory_of(cell: Cell) -> float:
-    """Little data fits in memory that the worker already had. A file need not be in memory at all."""
-    least = 0 if cell.input == "parquet" and cell.peak_ram_bytes else cell.data_bytes
-    return max(cell.peak_ram_bytes or 0, least, 1)
+    """In RAM. Where no peak was measured, the data stands in for it."""
+    return max(cell.peak_ram_bytes or cell.data_bytes, cell.held_bytes, 1)
 
 
 def _knot_of(cell: Cell) -> Knot:
@@ -163,8 +162,7 @@ def _beyond(timed: Sequence[Cell]) -> list[Knot]:
         marginal = (seconds - (earlier.seconds or 0)) / more_rows
         seconds_a_row = min(seconds_a_row, max(marginal, seconds_a_row / 30))
         if memory > _MEMORY_NOISE:
-            least = 0 if last.input == "parquet" else bytes_a_row
-            bytes_a_row = max(least, (memory - _memory_of(earlier)) / more_rows)
+            bytes_a_row = max(last.held_bytes / last.n, (memory - _memory_of(earlier)) / more_rows)
     elif memory > _MEMORY_NOISE:
         bytes_a_row = memory / last.n
     knots, decades = [], 0.25

@@ -148,7 +148,7 @@ def _curve(curve: Curve) -> Json:
 def _cell(cell: Cell) -> Json:
     """`shown` has its entries under `CELL_HEADINGS`, after the first."""
     notes = [cell.reason, *(f"{key}: {value}" for key, value in cell.details.items())]
-    memory = None if cell.peak_bytes is None else max(cell.peak_bytes, cell.data_bytes * (cell.input != "parquet"))
+    memory = cell.needed_bytes
     shown = [
         (text.rows(cell.n), cell.n),
         (cell.status, None),

@@ -50,7 +50,7 @@ def ranking(curves: Sequence[Curve], n: int) -> Ranking:
             spread(cell),
             ratio(seconds / best[0].times[n]) if best and not cell.disturbed else "",
             accuracy(cell),
-            "" if cell.peak_bytes is None else text.size(cell.peak_bytes),
+            "" if cell.needed_bytes is None else text.size(cell.needed_bytes),
         )
         ranked.append(Row(curve, entries))
     absent = sorted((curve for curve in curves if n not in curve.times), key=lambda curve: -_last_before(curve, n))
