@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from scaleup.errors import InputError
@@ -24,7 +25,7 @@ def new_figure(width: float, height: float, layout: bool = True) -> Figure:
 
 def rendered(figure: Figure, kind: str, dpi: int = 150) -> bytes:
     out = io.BytesIO()
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), rc_context({"svg.hashsalt": "scaleup"}):  # or its names are random
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
         figure.savefig(out, format=kind, dpi=dpi, metadata={"Date": None} if kind == "svg" else None)
     return out.getvalue()
