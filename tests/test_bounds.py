@@ -74,6 +74,56 @@ def test_many_bounds_with_dependent_columns_and_two_responses():
     assert_allclose(fit.rss, ((X @ fit.coef.T - Y) ** 2).sum(0), rtol=1e-11)
 
 
+@pytest.mark.filterwarnings("ignore::scaleup.RankWarning")
+def test_equal_columns_share_what_a_bound_leaves():
+    x = np.arange(10.0)
+    fit = scaleup.fit(np.c_[x, x, x], 1 + 6 * x, bounds={0: (None, 1)})
+    assert_allclose([fit.intercept, *fit.coef], [1, 1, 2.5, 2.5], rtol=1e-9)
+    assert fit.active_bounds == {"x0": 1}
+
+
+@pytest.mark.filterwarnings("ignore::scaleup.RankWarning")
+@given(st.integers(0, 10_000), st.integers(2, 12), st.integers(1, 15), st.booleans())
+def test_among_equally_good_fits_the_shortest(seed, rank, more, has_room):
+    """That is the limit of a ridge fit within the same bounds, as its penalty vanishes."""
+    rng = np.random.default_rng(seed)
+    p = rank + more
+    X = 1.0 * rng.integers(-9, 10, (60, rank)) @ rng.integers(-3, 4, (rank, p))
+    y = X @ rng.uniform(-0.2, 1, p) + rng.normal(size=60) if has_room else rng.normal(size=60)
+    fit = scaleup.fit(X, y, False, dict.fromkeys(range(p), (0, None)))
+    limit = nnls(np.vstack([X, 3e-3 * np.eye(p)]), np.r_[y, np.zeros(p)], maxiter=10_000)[0]
+    assert fit.coef.min() >= 0
+    assert fit.rss == pytest.approx(np.sum((X @ limit - y) ** 2), rel=1e-7)
+    assert_allclose(fit.coef, limit, atol=1e-3 * np.linalg.norm(limit) + 1e-9)
+
+
+def dependent(seed, unit_exponent):
+    """The design with its ones, a response, each column's unit, and the generator."""
+    rng = np.random.default_rng(seed)
+    rank = rng.integers(1, 6)
+    p, n = rank + rng.integers(1, 6), rng.choice([30, 700])
+    X = 1.0 * rng.integers(-9, 10, (n, rank)) @ rng.integers(-2, 3, (rank, p)) + rng.integers(-3, 4, p) * (seed % 2)
+    y = X @ rng.normal(size=p) + rng.normal(size=n)
+    return np.c_[np.ones(n), X], y, 2.0 ** np.r_[0, rng.integers(-1, 2, p) * unit_exponent], rng
+
+
+@pytest.mark.filterwarnings("ignore::scaleup.RankWarning")
+@pytest.mark.parametrize("is_bounded", [False, True])
+@pytest.mark.parametrize("unit_exponent", [0, 100])
+def test_with_dependent_columns_nothing_pulls_on_the_answer(unit_exponent, is_bounded):
+    for seed in range(1000):
+        design, y, units, rng = dependent(seed, unit_exponent)
+        lower, upper = np.sort(rng.uniform(-2, 2, (2, len(units))), 0)
+        lower[rng.random(len(units)) < 0.3], upper[rng.random(len(units)) < 0.3] = -np.inf, np.inf
+        limits = zip(lower / units, upper / units, strict=True)
+        bounds = dict(zip(["intercept", *range(len(units) - 1)], limits, strict=True))
+        fit = scaleup.fit((design * units)[:, 1:], y, bounds=bounds if is_bounded else None)
+        point = np.r_[fit.intercept, fit.coef] * units
+        pull = design.T @ (y - design @ point)
+        pull[((point == lower) & (pull < 0)) | ((point == upper) & (pull > 0))] = 0
+        assert np.abs(pull).max() < 1e-5, seed
+
+
 @pytest.mark.parametrize(
     ("bounds", "message"),
     [

@@ -4,6 +4,7 @@ This is the active-set method of Stark and Parker's BVLS. Its steps go through t
 free fit, so units, offsets and conditioning do not affect which bounds it finds active.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import inf
@@ -14,6 +15,7 @@ import numpy as np
 
 from scaleup import text
 from scaleup.errors import InputError
+from scaleup.regression.dependence import minimum_norm_within
 from scaleup.regression.elimination import eliminate
 from scaleup.regression.solve import Solution
 from scaleup_kernels.block import Flags, Floats
@@ -54,14 +56,23 @@ def limits(bounds: Bounds, features: Sequence[str], intercept: bool) -> Floats:
     return table
 
 
-def bounded(solution: Solution, response: int, free_fit: Floats, box: Floats) -> tuple[Floats, float, Flags]:
+def bounded(
+    solution: Solution, response: int, free_fit: Floats, box: Floats, basis: Floats | None
+) -> tuple[Floats, float, Flags]:
     """One response's best coefficients inside the box, its residual sum, and which coefficients a bound holds.
 
-    Everything is in the scaled units of the sums.
+    Everything is in the scaled units of the sums. `basis` is the null space, if columns are dependent.
     """
+    point, rss, held = _descend(solution, response, *_good_start(solution, response, free_fit, box), box)
+    if basis is None:
+        return point, rss, held
+    point = minimum_norm_within(box, point, basis, solution.sums)
+    return _descend(solution, response, point, (point == box).any(0), box)
+
+
+def _descend(solution: Solution, response: int, point: Floats, held: Flags, box: Floats) -> tuple[Floats, float, Flags]:
     lower, upper = box
-    point, held = _good_start(solution, response, free_fit, box)
-    seen: set[tuple[bytes, bytes]] = set()
+    tried: defaultdict[tuple[bytes, bytes], list[int]] = defaultdict(list)
     while True:
         target, rss, pull = _solve_rest(solution, response, point, held)
         outside = (target < lower) | (target > upper)
@@ -74,12 +85,13 @@ def bounded(solution: Solution, response: int, free_fit: Floats, box: Floats) ->
             continue
         point = target
         inward = _inward(pull, point, held, box)
-        # In exact arithmetic no state comes twice. If one does, only rounding is still pulling.
-        state = held.tobytes(), (point == lower).tobytes()
-        if inward.max() <= 0 or state in seen:
+        # In exact arithmetic no state comes twice. If one does, what was freed from it was pulled only by rounding.
+        freed_before = tried[held.tobytes(), (point == lower).tobytes()]
+        inward[freed_before] = 0
+        if inward.max() <= 0:
             return point, rss, held
-        seen.add(state)
-        held[inward.argmax()] = False
+        freed_before.append(int(inward.argmax()))
+        held[freed_before[-1]] = False
 
 
 def _good_start(solution: Solution, response: int, free_fit: Floats, box: Floats) -> tuple[Floats, Flags]:
@@ -91,10 +103,6 @@ def _good_start(solution: Solution, response: int, free_fit: Floats, box: Floats
     lower, upper = box
     point = free_fit.clip(lower, upper)
     held = (point != free_fit) | (lower == upper)
-    if held.any() and 2 * solution.elimination.rank <= len(point):
-        # Among so many minima, rounding would decide where a leap lands. Single steps from the bounds repeat.
-        edge = np.where(np.isfinite(lower), lower, upper)
-        return np.where(np.isfinite(edge), edge, point), np.isfinite(edge)
     seen: set[tuple[bytes, bytes]] = set()
     while len(seen) < _MOST_LEAPS and (state := (held.tobytes(), (point == lower).tobytes())) not in seen:
         seen.add(state)
@@ -125,6 +133,8 @@ def _solve_rest(solution: Solution, response: int, point: Floats, held: Flags) -
             break
         precision[rest] = inf  # columns that depend on the pivots stay where they are
     pull = np.zeros(count)
-    spread = np.sqrt(result.matrix.diagonal()[result.rank : count].clip(1e-300))
-    pull[rest] = result.matrix[result.rank : count, column] / spread
+    unexplained = result.matrix.diagonal()[result.rank : count]
+    free_fit = solution.elimination
+    is_own = unexplained > free_fit.tolerance[np.argsort(free_fit.order)][rest]  # or moving it would change nothing
+    pull[rest[is_own]] = result.matrix[result.rank : count, column][is_own] / np.sqrt(unexplained[is_own])
     return weights + result.answers[response, :count], result.answers[response, count], pull

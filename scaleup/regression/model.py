@@ -7,8 +7,9 @@ import numpy as np
 
 from scaleup.errors import InputError
 from scaleup.regression.bounds import bounded
+from scaleup.regression.dependence import minimum_norm, null_space
 from scaleup.regression.design import Design
-from scaleup.regression.solve import Solution, minimum_norm, null_space
+from scaleup.regression.solve import Solution
 from scaleup.regression.sources.source import Schema
 from scaleup_kernels.block import Floats, Integers
 
@@ -91,25 +92,25 @@ def model_of(design: Design, schema: Schema, solution: Solution, has_intercept: 
     """`box` has the lower and the upper limits of the coefficients."""
     answers = solution.elimination.answers
     table, rss = answers[:, :-1], answers[:, -1]
-    undetermined = []
+    undetermined, basis = [], None
     if solution.elimination.rank < schema.features + has_intercept:
         basis = null_space(solution.elimination, schema.features)
-        table = minimum_norm(table, basis, solution.sums.exponents())
+        table = minimum_norm(table, basis, solution.sums)
         undetermined = np.flatnonzero(basis.any(1)).tolist()
     held: list[dict[str, float]] = [{}] * schema.responses
     model = Model(schema, solution, has_intercept, table, table, rss, held, undetermined, design)
     if box is not None:
-        _confine(model, box)
+        _confine(model, box, basis)
     return model
 
 
-def _confine(model: Model, box: Floats) -> None:
+def _confine(model: Model, box: Floats, basis: Floats | None) -> None:
     names, units = ["intercept", *model.schema.names], model.units()
     model.scaled, model.scaled_rss = model.scaled.copy(), model.scaled_rss.copy()
     for response, free in enumerate(model.unbounded):
         limits = lower, upper = np.ldexp(box, -units[response])
         if ((free < lower) | (free > upper) | (lower == upper)).any():
-            point, rss, held = bounded(model.solution, response, free, limits)
+            point, rss, held = bounded(model.solution, response, free, limits, basis)
             model.scaled[response], model.scaled_rss[response] = point, rss
             values = np.ldexp(point[held], units[response, held]).tolist()
             model.held[response] = {names[i]: value for i, value in zip(np.flatnonzero(held), values, strict=True)}

@@ -16,7 +16,7 @@ import numpy as np
 from scaleup.errors import InputError
 from scaleup.regression.elimination import Elimination, eliminate, eliminate_roughly
 from scaleup.regression.sources.source import Preview, Schema, Tally
-from scaleup_kernels.block import Floats, Integers
+from scaleup_kernels.block import Floats
 from scaleup_kernels.passes import Pass
 from scaleup_kernels.plane import Plane
 from scaleup_kernels.sums import PRECISE_ERROR, Sums
@@ -147,24 +147,3 @@ def accurately(
 def lapack(function: Callable[[Floats], T], matrix: Floats) -> T:
     """On a large matrix a call takes seconds, in which its own thread does not hear Ctrl-C."""
     return function(matrix) if len(matrix) < _LARGE_MATRIX else interruptibly(partial(function, matrix))
-
-
-def null_space(result: Elimination, features: int) -> Floats:
-    """A column for each dependent feature: a change to the intercept and slopes that leaves the fit as it is."""
-    places = result.dependent_places
-    basis = np.zeros((features + 1, len(places)))
-    for index, place in enumerate(places):
-        pivots = result.explaining(place)
-        basis[result.order[pivots], index] = -result.matrix[pivots, place]
-        basis[result.order[place], index] = 1
-    return basis
-
-
-def minimum_norm(coefficients: Floats, basis: Floats, exponent: Integers) -> Floats:
-    """Of all the best fits, the one whose slopes are shortest in the user's units. The intercept does not count."""
-    involved = np.flatnonzero(basis[1:].any(1)) + 1
-    units = np.ldexp(1.0, exponent[involved].min() - exponent[involved])[:, None]
-    directions = basis[involved] * units
-    lengths = np.abs(directions).max(0).clip(1e-300)
-    steps = lapack(partial(np.linalg.lstsq, b=coefficients[:, involved].T * units), directions / lengths)[0]
-    return np.asarray(coefficients - (basis @ (steps / lengths[:, None])).T)
