@@ -9,7 +9,7 @@ from scaleup.gate import cases, judgement
 from scaleup.records.model import BackendInfo, Cell
 
 
-def rounds(folder, times, extra=None, cpu="a CPU", name="case"):
+def rounds(folder, times, extra=None, cpu="a CPU", name="case", family=25):
     folder.mkdir()
     for index, seconds in enumerate(times):
         entry = {
@@ -19,7 +19,7 @@ def rounds(folder, times, extra=None, cpu="a CPU", name="case"):
             "extra_info": extra,
         }
         (folder / f"{index}.json").write_text(
-            json.dumps({"machine_info": {"cpu": {"brand_raw": cpu}}, "benchmarks": [entry]})
+            json.dumps({"machine_info": {"cpu": {"brand_raw": cpu, "family": family}}, "benchmarks": [entry]})
         )
     return folder
 
@@ -176,3 +176,8 @@ def test_a_time_that_is_no_positive_number(cli, tmp_path, bad):
     for command in (["compare", "base", "new"], ["report", "new"]):
         done = cli(*command)
         assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1) and "line 1" in done.stderr
+
+
+def test_two_generations_of_one_name_are_different_machines(tmp_path):
+    with pytest.raises(ValueError, match="family 25 against 26"):
+        verdicts(rounds(tmp_path / "base", [1.0] * 5), rounds(tmp_path / "new", [1.0] * 5, family=26))

@@ -153,6 +153,7 @@ def _from_json(file: Path) -> Suite:
         machine = content.get("machine_info") or {}
         cpu = machine.get("cpu") or {}
         hardware = {"cpu": cpu.get("brand_raw"), "cores": cpu.get("count"), "architecture": machine.get("machine")}
+        hardware |= {"family": cpu.get("family"), "model": cpu.get("model")}  # a cloud gives generations one name
         commit = content.get("commit_info") or {}
         name = str(commit.get("id") or "").replace("unversioned", "")
         date = str(commit.get("time") or content.get("datetime") or "")
