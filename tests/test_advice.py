@@ -6,6 +6,7 @@ import pytest
 from conftest import ROOT
 from runs import SIZES, showcase, stored, timed
 
+from scaleup.cli.advising import shapes_to_measure
 from scaleup.report.advice import advise
 
 
@@ -43,6 +44,20 @@ def test_digits_narrow_the_list_and_features_are_interpolated(tmp_path):
     assert list(advised(run, 10**6)) == ["rough", "fine"] and list(advised(run, 10**6, digits=10)) == ["fine"]
     between = advised(run, 10**6, features=3)["fine"]
     assert between.seconds == pytest.approx(4 * cost(10**6)) and between.extrapolated
+
+
+def test_a_wide_table_is_not_foretold_to_beat_its_arithmetic(run):
+    rows, features, seconds_a_product = 10**6, 2000, 1e-10 / 2
+    for one in advised(run, rows, features).values():
+        assert one.high > one.seconds > rows * features**2 / 2 * seconds_a_product
+
+
+@pytest.mark.parametrize("features", [1, 8, 200, 257, 1000, 4095])
+@pytest.mark.parametrize("rows", [4096, 10**5, 10**9])
+def test_a_shape_too_large_to_measure_gets_two_sizes_far_apart(rows, features):
+    sizes, width = shapes_to_measure(rows, features)
+    assert sizes[0] > width and sizes[-1] * width**2 <= 2e9
+    assert (sizes[-1], width) == (rows, features) or sizes[-1] > 5 * sizes[0]
 
 
 @pytest.mark.parametrize(

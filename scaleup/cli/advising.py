@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 #: A sweep of its own has this long, and at most so many values or multiply-adds in a cell.
 _BUDGET_SECONDS, _MOST_VALUES, _MOST_WORK = 50, 2e7, 2e9
+#: With more features, there is time for so few rows that the solve would hide what a row costs.
+_MOST_WIDTH = 256
 _FIT_SECONDS = 3
 #: A network gives no coefficients, and a general optimiser would use up the time.
 _NOT_TRIED = ("torch-mlp", "gekko")
@@ -54,21 +56,28 @@ def advise(
         print_advice(problem, found)
 
 
+def shapes_to_measure(rows: int, features: int) -> tuple[list[int], int]:
+    """Rows and features: that shape if there is time for it, and two smaller ones, which every backend reaches."""
+    is_affordable = rows * features**2 <= _MOST_WORK
+    width = features if is_affordable else min(features, _MOST_WIDTH)
+    rows_of_as_many_values = rows * (features + 1) // (width + 1)
+    largest = min(rows_of_as_many_values, int(_MOST_VALUES / (width + 1)), int(_MOST_WORK / width**2))
+    fewest = 8 * (width + 1)
+    return sorted({min(largest, max(fewest, largest // divisor)) for divisor in (100, 10, 1)}), width
+
+
 def _measured(rows: int, features: int, wanted: dict[str, str | None]) -> "Run":
-    """At that size if there is time for it, and at two smaller ones, which every backend reaches."""
     from scaleup.api import sweep
     from scaleup.backends import catalog
 
-    fewest = 8 * (features + 1)
-    largest = min(rows, max(fewest, int(min(_MOST_VALUES / (features + 1), _MOST_WORK / features**2))))
-    sizes = sorted({min(largest, max(fewest, largest // divisor)) for divisor in (100, 10, 1)})
+    sizes, width = shapes_to_measure(rows, features)
     names = [name for name in catalog.solving([wanted["task"] or "ols"], catalog.CPU) if name not in _NOT_TRIED]
     with tempfile.TemporaryDirectory(prefix="scaleup-advice-") as folder:
         try:
             return sweep(
                 names or None,
                 sizes,
-                features,
+                width,
                 task=wanted["task"],
                 dtype=wanted["dtype"],
                 pattern=wanted["pattern"],

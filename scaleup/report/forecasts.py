@@ -26,6 +26,8 @@ _LEAVING_THE_CACHE = 1.25
 _DOUBT_BETWEEN, _DOUBT_A_DECADE = 1.3, 1.5
 #: Memory under this is start-up and allocator noise, and says nothing about growth.
 _MEMORY_NOISE = 32 << 20
+#: What the products of further features cost, over the machine's peak. Fitted to eleven backends, up to 1024 features.
+_OVER_THE_PEAK = 1.5
 _FEATURE_KNOTS = (1, 4, 16, 64, 256, 1024, MOST_FEATURES)
 
 
@@ -96,9 +98,10 @@ def surface_of(curves: Mapping[int, Curve]) -> Surface | None:
         return None
     most = next(iter(curves.values())).info.max_features or MOST_FEATURES
     least, greatest = lines[min(lines)], lines[max(lines)]
+    seconds_a_product = _seconds_a_product(curves[greatest.features].cells)
     for features in {*_FEATURE_KNOTS, most}:
         if features < least.features or greatest.features < features <= most:
-            lines[features] = _widened(least if features < least.features else greatest, features)
+            lines[features] = _widened(least if features < least.features else greatest, features, seconds_a_product)
     return Surface([lines[features] for features in sorted(lines)])
 
 
@@ -177,19 +180,22 @@ def _beyond(timed: Sequence[Cell]) -> list[Knot]:
     return knots
 
 
-def _widened(line: Line, features: int) -> Line:
+def _seconds_a_product(cells: Sequence[Cell]) -> float:
+    """At the machine's peak. The floor is that of the arithmetic where the data is in a cache, and is never less."""
+    floors = [(cell.floor_seconds, cell.n * cell.features * (cell.features + 3) / 2) for cell in cells]
+    return min((seconds / products for seconds, products in floors if seconds), default=0)
+
+
+def _widened(line: Line, features: int, seconds_a_product: float) -> Line:
     """As many values take as long if memory limits the time, and longer with the features if arithmetic does."""
     more_values = math.log((features + 1) / (line.features + 1))
     more_work = math.log((features + 3) / (line.features + 3))
-    return Line(
-        features,
-        [
-            knot._replace(
-                rows=knot.rows - more_values,
-                seconds=knot.seconds + more_work / 3,
-                low=knot.low + min(0, more_work) - abs(more_values) / 3,
-                high=knot.high + max(0, more_work) + abs(more_values) / 10,
-            )
-            for knot in line.knots
-        ],
-    )
+    further_products_a_row = (line.features + 1) * max(0, features - line.features) / 2
+    knots = []
+    for knot in line.knots:
+        at_the_peak = math.exp(knot.rows) * further_products_a_row * seconds_a_product
+        seconds = math.log(math.exp(knot.seconds + more_work / 3) + at_the_peak * _OVER_THE_PEAK)
+        low = math.log(math.exp(knot.low + min(0, more_work) - abs(more_values) / 3) + at_the_peak / 2)
+        high = max(knot.high + max(0, more_work), seconds) + abs(more_values) / 10
+        knots.append(knot._replace(rows=knot.rows - more_values, seconds=seconds, low=low, high=high))
+    return Line(features, knots)
