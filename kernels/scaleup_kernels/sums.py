@@ -29,7 +29,9 @@ Checksum: TypeAlias = tuple[int, int]
 
 
 def padded(size: int) -> int:
-    return (size + _PADDING + 7) // 8 * 8
+    """Whole cache lines. With a round number of them in a row, a column would fall in a few sets of the cache."""
+    lines = (size + _PADDING + 7) // 8
+    return 8 * (lines + 1 if lines % 8 == 0 else lines)
 
 
 @dataclass(slots=True)
