@@ -166,9 +166,10 @@ def test_many_responses_are_each_fitted_as_if_alone(n, p, k, condition, intercep
 
 
 @pytest.mark.filterwarnings("ignore::scaleup.RankWarning")
-@pytest.mark.parametrize(("condition", "is_dependent"), [(1, False), (1e4, False), (1, True)])
-def test_lapack_is_used_only_where_it_is_accurate_enough(monkeypatch, condition, is_dependent):
-    X, y = noisy(900, 60, condition=condition)
+@pytest.mark.parametrize("noise", [1, 1e-5])
+@pytest.mark.parametrize(("condition", "is_dependent"), [(1, False), (3, False), (1e4, False), (1, True)])
+def test_lapack_is_used_only_where_it_is_accurate_enough(monkeypatch, condition, is_dependent, noise):
+    X, y = noisy(200, 60, condition=condition, noise=noise)  # so few rows that the sums are exact
     if is_dependent:
         X[:, 1] = X[:, 0] * 3
     Y = np.c_[y + 100, y[::-1]]
@@ -176,4 +177,6 @@ def test_lapack_is_used_only_where_it_is_accurate_enough(monkeypatch, condition,
     monkeypatch.setattr("scaleup.regression.solve._LAPACK_FROM", 0)
     fit = scaleup.fit(X + 5, Y)
     same_fit(fit, expected, rtol=1e-10)
-    assert np.array_equal(fit.coef, expected.coef) == (condition > 1 or is_dependent)
+    for name in ("coef", "intercept", "rss"):
+        np.testing.assert_allclose(getattr(fit, name), getattr(expected, name), rtol=1e-14)
+    assert np.array_equal(fit.stderr, expected.stderr, equal_nan=True) == (condition > 3 or is_dependent)

@@ -133,18 +133,14 @@ class Sums:
         pairs.kernel(pairs.subtract_from_column, "i8")((gram, multiples, self.size, column))
         return replace(self, gram=gram, head=0)
 
+    def products_with(self, weights: Floats) -> Floats:
+        """The sums of products of weights @ z with each column of z. Only the result is rounded."""
+        return np.asarray(_multiplied(weights, self.gram[:, : self.size, : self.size])[0, :, : self.size])
+
     def transformed(self, weights: Floats) -> Floats:
         """The sums of products of weights @ z, for no more than `size` rows of weights. Only the result is rounded."""
-        size, count = self.size, len(weights)
-        halves = np.zeros((2 * count, size))
-        halves[::2] = -weights
-        matrix = self.gram[:, :size, :size]
-        for _side in range(2):
-            stacked = np.zeros((2, size + count, len(self.shift)))
-            stacked[:, :size, : matrix.shape[2]] = matrix
-            pairs.kernel(pairs.transform_rows)((stacked, halves, size))
-            matrix = stacked[:, size:, :size].transpose(0, 2, 1)
-        return np.asarray(matrix[0, :count])
+        half_way = _multiplied(weights, self.gram[:, : self.size, : self.size])[:, :, : self.size]
+        return np.asarray(_multiplied(weights, half_way.transpose(0, 2, 1))[0, :, : len(weights)])
 
     def centred(self) -> tuple[Floats, Floats]:
         """The columns' means, and their sums of products about those, in scaled units and without the ones."""
@@ -205,3 +201,14 @@ def _common_exponent(a: Sums, b: Sums) -> Integers:
     zero_a, zero_b = ((side.mass == 0) & (side.shift == 0) for side in (a, b))
     larger = np.maximum(a.exponents(), b.exponents())
     return np.where(zero_a, b.exponents(), np.where(zero_b, a.exponents(), larger))
+
+
+def _multiplied(weights: Floats, matrix: Floats) -> Floats:
+    """weights @ matrix, for a matrix of double-doubles with no more columns than rows."""
+    count, size = weights.shape
+    halves = np.zeros((2 * count, size))
+    halves[::2] = -weights
+    stacked = np.zeros((2, size + count, padded(size)))
+    stacked[:, :size, : matrix.shape[2]] = matrix
+    pairs.kernel(pairs.transform_rows)((stacked, halves, size))
+    return stacked[:, size:]

@@ -8,7 +8,7 @@ A few probe columns, filled with random errors of the size that the sums may hav
 out estimates the error of the coefficients.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
@@ -16,7 +16,6 @@ import numpy as np
 from scaleup.regression import cholesky, pivoting
 from scaleup_kernels.block import Floats, Integers
 from scaleup_kernels.cpu import parts
-from scaleup_kernels.folding import MASS, NOISE, REMOVED
 from scaleup_kernels.sums import PRECISE_ERROR, Sums
 from scaleup_kernels.threads import interruptibly
 
@@ -124,22 +123,16 @@ def _fewer_related(result: Elimination, related: Floats) -> Floats | None:
     return fewer if keeps_one and (fewer < related).any() else None
 
 
-def eliminate_roughly(sums: Sums, precision: Floats, responses: int) -> Elimination | None:
-    """By Cholesky's method in float64, which is far faster on a large matrix. The estimated errors allow for that.
+def eliminate_by_lapack(sums: Sums, precision: Floats, responses: int) -> Elimination | None:
+    """By Cholesky's method in float64, which is far faster on a large matrix.
 
-    None unless the ones and every feature are pivots.
+    None unless the ones and every feature are pivots, and the method is accurate enough.
     """
     rank = sums.size - responses
     if sums.head or not np.isfinite(precision[:rank]).all():
         return None
-    error = cholesky.added_error(sums)
-    scales = np.zeros_like(sums.scales)  # no plane lessens this error
-    scales[MASS], scales[REMOVED] = sums.mass, sums.scales[REMOVED]
-    scales[NOISE] = sums.mass * (1 + sums.error * sums.noise[0] / sums.mass[0] / error)
-    scales[NOISE] = np.maximum(scales[NOISE], sums.noise * (sums.error / error))
-    rough = replace(sums, scales=scales, error=error)
-    result = _eliminated(rough, precision, _all_related(sums.size, rank), responses, by_lapack=True)
-    return replace(result, sums=sums) if result.rank == rank else None
+    result = _eliminated(sums, precision, _all_related(sums.size, rank), responses, by_lapack=True)
+    return result if result.rank == rank else None
 
 
 def _eliminated(sums: Sums, precision: Floats, related: Floats, responses: int, by_lapack: bool = False) -> Elimination:
@@ -154,7 +147,7 @@ def _eliminated(sums: Sums, precision: Floats, related: Floats, responses: int, 
     stages = pivoting.EVERY_STAGE
     if by_lapack:
         pivoting.kernel()((*arguments, pivoting.PREPARE))
-        interruptibly(partial(cholesky.factor, pairs[0], vectors, size, size - responses))
+        interruptibly(partial(cholesky.solve, sums, pairs, vectors, size - responses))
         stages = pivoting.FINISH
     if size <= _BRIEF_SIZE:
         pivoting.kernel()((*arguments, stages))

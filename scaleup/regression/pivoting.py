@@ -36,7 +36,7 @@ _MULTIPLIER, _MODULUS = 48271, 2147483647
 #: The rows of the kernel's `vectors`. A double-double takes two.
 TOLERANCE, OUTCOME, _STORED, REMAINING, _WEIGHTS, VECTORS = 0, 1, 2, 3, 5, 7
 #: The kernel's stages, as bits. LAPACK can stand in for the second.
-PREPARE, FACTOR, FINISH, EVERY_STAGE = 1, 2, 4, 7
+PREPARE, SOLVE, FINISH, EVERY_STAGE = 1, 2, 4, 7
 
 
 @cache
@@ -70,17 +70,16 @@ def _eliminate(
     with code.when((stages & PREPARE).differs(0)):
         steps.set_tolerances(precision, related)
         steps.fill_probes()
-    with code.when((stages & FACTOR).differs(0)):
-        outcome[0] = steps.factor(has_intercept, shared).cast("sitofp", F64)
+    with code.when((stages & SOLVE).differs(0)):
+        rank = steps.factor(has_intercept, shared)
+        steps.back_substitute(rank, shared)
+        outcome[0] = rank.cast("sitofp", F64)
     with code.when((stages & FINISH).differs(0)):
-        _finish(code, steps, has_intercept, outcome, answers, shared, error)
+        _finish(code, steps, has_intercept, outcome, answers, error)
 
 
-def _finish(
-    code: Code, steps: "Steps", has_intercept: Value, outcome: Memory, answers: Memory, shared: Memory, error: Value
-) -> None:
+def _finish(code: Code, steps: "Steps", has_intercept: Value, outcome: Memory, answers: Memory, error: Value) -> None:
     rank = outcome[0].cast("fptosi", I64)
-    steps.back_substitute(rank, shared)
     with code.when(has_intercept):
         steps.move_intercepts(rank)
     outcome[1], outcome[2], outcome[3] = (gain * error for gain in steps.read_answers(rank, answers))

@@ -14,7 +14,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from scaleup.errors import InputError
-from scaleup.regression.elimination import Elimination, eliminate, eliminate_roughly
+from scaleup.regression.elimination import Elimination, eliminate, eliminate_by_lapack
 from scaleup.regression.sources.source import Preview, Schema, Tally
 from scaleup_kernels.block import Floats
 from scaleup_kernels.passes import Pass
@@ -29,7 +29,7 @@ _FEW_PRODUCTS = 400_000
 _FORECAST_MARGIN, _WORTHWHILE_GAIN = 1.5, 20
 _NOISE_OF_MANY_BLOCKS = 0.25
 #: Below this many columns, importing LAPACK takes longer than many eliminations in double-double.
-_LAPACK_FROM = 700
+_LAPACK_FROM = 400
 #: With so few products for each value, moving the values is most of a pass, and the precise one costs little more.
 _FEW_FEATURES, _MANY_RESPONSES = 12, 500
 _LARGE_MATRIX = 500
@@ -67,10 +67,8 @@ def solve(source: Summable, intercept: bool, underdetermined: bool = False) -> S
         if sums.rows < unknowns and not underdetermined:
             after = f" after dropping {dropped:,}" if dropped else ""
             raise InputError(f"too few rows: {sums.rows:,}{after} cannot fix {unknowns} coefficients")
-        rough = eliminate_roughly(sums, precision, schema.responses) if sums.size >= _LAPACK_FROM else None
-        if rough and _is_accurate(rough):
-            return Solution(measure, sums, dropped, precision, rough), None
-        result = eliminate(sums if intercept else sums.unshifted(), precision, schema.responses)
+        result = eliminate_by_lapack(sums, precision, schema.responses) if sums.size >= _LAPACK_FROM else None
+        result = result or eliminate(sums if intercept else sums.unshifted(), precision, schema.responses)
         solution = Solution(measure, sums, dropped, precision, result)
         if result.rank < unknowns and not (_is_dithered_throughout(sums) and result.has_only_exact_dependences):
             return solution, _made_precise(first)
