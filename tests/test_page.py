@@ -104,3 +104,11 @@ def test_twelve_runs_can_be_told_apart_and_set_side_by_side(opened, tmp_path):
     colours = page.evaluate("document.getElementById('plot').data.map(trace => trace.line.color)")
     assert len(set(colours)) == 12 and page.title() == "scaleup report"
     assert page.inner_text("#duelled").count("machine-0, by 3.0x") == len(SIZES)
+
+
+def test_long_tables_do_not_bury_the_plot(opened, tmp_path):
+    cells = [timed(f"backend-{index}", n, n * 1e-9 * (1 + index)) for index in range(100) for n in SIZES]
+    write_outputs([stored(tmp_path, cells)], tmp_path)
+    page = opened(tmp_path)
+    assert page.locator("#advised tbody tr").count() == 100
+    assert page.locator("#advised").bounding_box()["height"] < page.viewport_size["height"]

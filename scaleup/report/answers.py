@@ -26,7 +26,9 @@ def answers(curves: Sequence[Curve]) -> list[tuple[str, str]]:
         gpu = [curve for curve in linear if curve.info.on_gpu and curve.placement == placement]
         if cpu and gpu:
             found.append((f"The GPU, {question}", _crossover(gpu, cpu)))
-    found += [("The network", _network(curve, linear)) for curve in curves if not curve.is_linear and curve.quiet]
+    for network in _best_networks(curves):
+        own_run = [curve for curve in linear if curve.run_index == network.run_index]
+        found.append(("The network", _network(network, own_run)))
     return found
 
 
@@ -127,6 +129,16 @@ def _crossover(gpu: Sequence[Curve], cpu: Sequence[Curve]) -> str:
         return f"It overtakes the CPU from {text.rows(start)} rows, and is {ratio(gain)} as fast at {text.rows(last)}."
     state = f"takes {ratio(1 / gain)} as long" if cpu_cell.clearly_beats(gpu_cell) else "ties with it"
     return f"It does not overtake the CPU: at {text.rows(last)} rows it {state}."
+
+
+def _best_networks(curves: Sequence[Curve]) -> list[Curve]:
+    """Of one network's runs, that which got furthest, and in the least time."""
+    by_network = defaultdict(list)
+    for curve in curves:
+        if not curve.is_linear and curve.quiet:
+            by_network[curve.info.name, curve.placement].append(curve)
+    furthest = {key: max(max(curve.quiet) for curve in runs) for key, runs in by_network.items()}
+    return [fastest(runs, furthest[key])[0] for key, runs in by_network.items()]
 
 
 def _network(curve: Curve, linear: Sequence[Curve]) -> str:

@@ -53,6 +53,9 @@ function chooseSeveral(holder, name, names, usual, buttons) {
   return chosen;
 }
 
+// A longer table scrolls in a box, so that what follows it stays in reach.
+const MOST_ROWS_IN_LINE = 30;
+
 function table(headings, rows, nameColumn = 0) {
   const cell = (entry, column) => {
     const isShort = typeof entry === "string" && entry.length < 22;
@@ -62,7 +65,8 @@ function table(headings, rows, nameColumn = 0) {
   };
   const head = element("tr", {}, ...headings.map(heading => element("th", { scope: "col" }, heading)));
   const body = rows.map(row => element("tr", {}, ...row.map(cell)));
-  return element("table", {}, element("thead", {}, head), element("tbody", {}, ...body));
+  const made = element("table", {}, element("thead", {}, head), element("tbody", {}, ...body));
+  return rows.length > MOST_ROWS_IN_LINE ? element("div", { className: "long", tabIndex: 0 }, made) : made;
 }
 
 // With the first unit in which it is 1 or more, from [unit, size] pairs that go down.

@@ -34,7 +34,7 @@ function showCells(panel, runs) {
   }
   const made = table(data.headings.cells, rows.map(row => row.map(([words]) => words)));
   const hadFocus = byId("listed").contains(document.activeElement);
-  [...made.tHead.rows[0].cells].forEach((heading, index) => {
+  made.querySelectorAll("th").forEach((heading, index) => {
     const isSorted = index === column && Boolean(sign);
     if (isSorted) heading.ariaSort = sign > 0 ? "ascending" : "descending";
     const onclick = () => state.set({ sort: `${index} ${isSorted ? -sign : 1}` });
