@@ -1,6 +1,7 @@
 """Install HEAD as users would, each time into a fresh environment outside the checkout. Run as `make install-check`."""
 
 import argparse
+import csv
 import subprocess
 import sys
 import tempfile
@@ -50,8 +51,12 @@ def base_install(scratch, source):
     for name, content in PLUG_IN.items():
         (scratch / "plug" / name).write_text(content)
     run(programs / "pip", "install", scratch / "plug", cwd=scratch)
-    flags = "--backends", "mine", "--sizes", "1e3", "--features", "1"
-    run(programs / "scaleup", "run", *flags, cwd=scratch, expect=["mine", "reached the end"])
+    flags = "--backends", "mine", "--sizes", "1e3", "--features", "1", "--out", "plugged"
+    run(programs / "scaleup", "run", *flags, cwd=scratch)
+    with (scratch / "plugged/results.csv").open(newline="") as table:
+        cells = [(row["backend"], row["status"]) for row in csv.DictReader(table)]
+    if cells != [("mine", "ok")]:
+        sys.exit(f"The plug-in should have given one right answer, but the cells are {cells}.")
 
 
 def tests(scratch, python, pins):
