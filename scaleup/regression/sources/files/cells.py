@@ -84,6 +84,10 @@ def read_cells(content: PlainText, dialect: Dialect) -> Generator[Cells]:
             raise InputError(f"{label} has, from line {line} on, {cause}") from None
 
 
+def rows_where(is_so: pa.ChunkedArray) -> pa.Array:
+    return pc.indices_nonzero(is_so.combine_chunks())  # given no chunks, Arrow 18 ends the process
+
+
 def refuse_swallowed_rows(cells: Cells, columns: Iterable[int], dialect: Dialect, label: str) -> None:
     """A quote that is not closed takes the rows after it into its cell, and Arrow does not object."""
     separators = len(dialect.names) - 1
@@ -91,7 +95,7 @@ def refuse_swallowed_rows(cells: Cells, columns: Iterable[int], dialect: Dialect
         if not any((np.frombuffer(chunk.buffers()[2], np.uint8) < ord(" ")).any() for chunk in column.chunks):
             continue
         spanning = pc.match_substring_regex(column, r"[\r\n]")
-        for row, cell in zip(pc.indices_nonzero(spanning).to_pylist(), strings(column.filter(spanning)), strict=True):
+        for row, cell in zip(rows_where(spanning).to_pylist(), strings(column.filter(spanning)), strict=True):
             breaks = len(re.findall(r"[\r\n]+", cell)) or 1
             if cell.count(dialect.separator) == separators * breaks:
                 pieces = re.split(rf"[\r\n{dialect.separator}]", cell)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from scaleup import text
 from scaleup.errors import InputError
 from scaleup.regression.sources.columns import precision_of
-from scaleup.regression.sources.files.cells import Cells, read_cells, refuse_swallowed_rows
+from scaleup.regression.sources.files.cells import Cells, read_cells, refuse_swallowed_rows, rows_where
 from scaleup.regression.sources.files.dialect import Dialect
 from scaleup.regression.sources.files.notation import MISSING, Kind, Notation, kind_of, strings
 from scaleup.regression.sources.files.plaintext import PlainText
@@ -116,12 +116,12 @@ class DelimitedTable:
         if not skipped:
             return _Rows(table, numbers, lines)
         kept = pc.invert(reduce(pc.or_, skipped))
-        kept_lines = (arrow_numbers(pc.indices_nonzero(kept)) + cells.first_line).tolist()
+        kept_lines = (arrow_numbers(rows_where(kept)) + cells.first_line).tolist()
         return _Rows(table.filter(kept), [column.filter(kept) for column in numbers], kept_lines)
 
     def _refuse_gaps(self, rows: _Rows, kinds: dict[int, Kind], notation: Notation, first_row: int) -> None:
         gaps = [
-            (pc.indices_nonzero(column.is_null())[0].as_py(), index)
+            (rows_where(column.is_null())[0].as_py(), index)
             for index, column in zip(kinds, rows.numbers, strict=True)
             if column.null_count
         ]
