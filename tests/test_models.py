@@ -11,7 +11,9 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from oracles import exact_weighted_fit, noisy
+from sklearn import config_context
 from sklearn.linear_model import Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
 from statsmodels.stats.stattools import durbin_watson, jarque_bera
 
@@ -117,8 +119,11 @@ def test_ridge(intercept, is_weighted):
     X = X * np.geomspace(0.1, 100, 12) + 1
     weights = np.random.default_rng(0).random(len(y)) if is_weighted else None
     penalties = np.geomspace(1e-4, 1e4, 25).tolist()
-    search = GridSearchCV(Ridge(fit_intercept=intercept), {"alpha": penalties}, scoring="neg_mean_squared_error")
-    theirs = search.fit(X, y, **({"sample_weight": weights} if is_weighted else {})).best_estimator_
+    with config_context(enable_metadata_routing=True):  # or else scikit-learn 1.6 scores without the weights
+        model = Ridge(fit_intercept=intercept).set_fit_request(sample_weight=True)
+        scoring = get_scorer("neg_mean_squared_error").set_score_request(sample_weight=True)
+        search = GridSearchCV(model, {"alpha": penalties}, scoring=scoring)
+        theirs = search.fit(X, y, sample_weight=weights).best_estimator_
     fit = scaleup.fit(X, y, intercept, weights=weights, ridge=penalties)
     assert fit.ridge == theirs.alpha and penalties[0] < fit.ridge < penalties[-1]
     assert_allclose([*fit.coef, fit.intercept], [*theirs.coef_, theirs.intercept_], rtol=1e-7)
