@@ -3,6 +3,7 @@
 Each name is imported when it is first used, so that a program pays only for what it calls.
 """
 
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
     from scaleup.regression.result import Fit
     from scaleup.tasks.protocol import Task
     from scaleup.tasks.scoring import Score
+
+# SciPy needs this module, which cannot be imported once the main thread has ended. A first fit may come later.
+with suppress(RuntimeError):
+    import_module("concurrent.futures.thread")
 
 __all__ = [
     "Backend",
