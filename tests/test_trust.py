@@ -64,7 +64,7 @@ def test_a_remembered_answer_is_not_ok(sweep, name, pattern):
     assert cell.status == "error" and "remembers its answer" in cell.reason
 
 
-@pytest.mark.parametrize("method", [name for name in multiprocessing.get_all_start_methods() if name != "fork"])
+@pytest.mark.parametrize("method", sorted({"spawn", "forkserver"} & {*multiprocessing.get_all_start_methods()}))
 def test_a_pool_of_processes(sweep, method):
     (cell,) = sweep(f"{UNRULY}:by_{method}", [1000], time_limit=60).cells
     assert cell.status == "ok" and cell.cores > 0, cell
