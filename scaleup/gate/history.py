@@ -119,10 +119,8 @@ def _trace(name: str, by_commit: dict[str, list[float]], case_count: int) -> Tra
 
 def change_points(logs: Floats, case_count: int = 1) -> list[int]:
     """By PELT, at a price for each that allows for every place and case at which chance could make one."""
-    try:
-        from ruptures import Pelt
-    except ImportError:
-        raise InputError("a history needs the package ruptures: pip install ruptures") from None
+    from ruptures import Pelt
+
     if len(logs) < 2 * _SHORTEST_LEVEL:
         return []
     jumps = np.diff(logs)
