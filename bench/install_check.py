@@ -82,7 +82,7 @@ def main():
         "checks", nargs="*", default=["wheel", "git", "colab", "floors", "newest"], help="wheel git colab floors newest"
     )
     parser.add_argument("--colab-python", default="python3.13", help="Colab's version of Python")
-    parser.add_argument("--newest-python", default="python3", help="the newest Python at hand")
+    parser.add_argument("--newest-python", default="python3", help="the newest Python that torch supports")
     options = parser.parse_args()
     for check in options.checks:
         with tempfile.TemporaryDirectory() as name:
